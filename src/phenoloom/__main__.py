@@ -1,0 +1,3 @@
+from phenoloom.cli.app import main
+
+main()

@@ -1,0 +1,60 @@
+"""The `phenoloom` command: gathers the commands and turns errors into messages."""
+
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from phenoloom.cli import commands
+from phenoloom.runtime.errors import PhenoloomError
+from phenoloom.runtime.progress import show_progress
+from phenoloom.runtime.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A traceback with local values could print patient rows or a password.
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"phenoloom {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+) -> None:
+    """Concept embeddings and readable phenotypes from raw health records."""
+    if not quiet:
+        context.with_resource(show_progress())
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").commands)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"Warning: {message}", file=sys.stderr
+            )
+            app(arguments, prog_name="phenoloom")
+    except (PhenoloomError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except MemoryError:
+        print("Error: out of memory. Raise --min-patients or use fewer patients.", file=sys.stderr)
+        raise SystemExit(1) from None

@@ -1,0 +1,1 @@
+"""One module a family of commands; each has a Typer named `commands`."""

@@ -1,0 +1,1 @@
+"""Prediction times, labels and splits by person."""

@@ -1,0 +1,1 @@
+"""Events to Counts, on one machine or on Spark."""

@@ -1,0 +1,108 @@
+"""Builds Events, in their canonical order, from clean rows in any order."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phenoloom.data.events import Events
+from phenoloom.runtime.threads import balanced_chunks, worker_pool
+
+
+def events_from_table(
+    table: Any, *, patient_ids: Iterable[str] = (), threads: int | None = None, **context: Any
+) -> Events:
+    """Events from a clean flat table: no cleaning or checking happens here.
+
+    `table` has non-null text `patient_id`, `modality` and `code`, and any of `name`, `visit_id`
+    (text), `time`, `known_time` (timestamps without a zone), `count` and `source_row` (integers).
+    `patient_ids` adds patients who may have no event. `context` is `stays`, `people` and
+    `provenance`.
+    """
+    table = pa.table(table)
+    patient, ids = _encode(table["patient_id"], patient_ids)
+    feature, features = _encode_features(table)
+    given = {
+        name: table[name] for name in table.column_names if table[name].null_count < len(table)
+    }
+    columns: dict[str, np.ndarray] = {}
+    for name in {"time", "known_time"} & given.keys():
+        columns[name] = given[name].cast(pa.timestamp("us"), safe=False).to_numpy()
+    for name, default in (("count", 1), ("source_row", -1)):
+        if name in given:
+            columns[name] = given[name].cast(pa.int32()).fill_null(default).to_numpy()
+    if "visit_id" in given:
+        columns["visit"], context["visit_ids"] = _encode(given["visit_id"])
+    return events_from_arrays(ids, features, patient, feature, columns, threads=threads, **context)
+
+
+def events_from_arrays(
+    patient_ids: pd.Index,
+    features: pd.DataFrame,
+    patient: np.ndarray,
+    feature: np.ndarray,
+    columns: dict[str, np.ndarray] | None = None,
+    *,
+    threads: int | None = None,
+    **context: Any,
+) -> Events:
+    """Events from positions in the sorted `patient_ids` and `features`.
+
+    `columns` holds the optional per-event arrays, under their names in Events.
+    """
+    from phenoloom.data.ordering_kernel import group_rows, sort_records
+
+    columns = columns or {}
+    feature = _writable(feature, np.int32)
+    time = _writable(columns["time"].view(np.int64) if "time" in columns else [], np.int64)
+    visit = _writable(columns.get("visit", []), np.int32)
+    offsets, order = group_rows(_writable(patient, np.int32), len(patient_ids))
+    with worker_pool(threads) as pool:
+        pool.map(
+            lambda span: sort_records(offsets[span[0] : span[1] + 1], order, time, visit, feature),
+            balanced_chunks(offsets, 4 * pool.size),
+        )
+        arrays = {"feature": feature, **columns}
+        ordered = pool.map(lambda array: array.take(order), arrays.values())
+    return Events(
+        patient_ids, features, offsets, **dict(zip(arrays, ordered, strict=True)), **context
+    )
+
+
+def _writable(array: Any, dtype: type) -> np.ndarray:
+    # Numba compiles a kernel once more for each read-only argument.
+    return np.require(array, dtype, ["C", "W"])
+
+
+def _encode(column: pa.ChunkedArray, extra: Iterable[str] = ()) -> tuple[np.ndarray, pd.Index]:
+    """Each value's position among the sorted distinct values (-1 for null), and those values."""
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column)
+    encoded = column.combine_chunks()
+    dictionary = encoded.dictionary.cast(pa.large_string())
+    indices = encoded.indices.cast(pa.int32()).fill_null(len(dictionary)).to_numpy()
+    used = np.zeros(len(dictionary) + 1, bool)
+    used[indices] = True
+    others = pa.array(list(extra), pa.large_string())
+    values = pc.unique(pa.concat_arrays([dictionary.filter(used[:-1]), others])).drop_null().sort()
+    positions = np.append(pc.index_in(dictionary, values).fill_null(-1).to_numpy(), np.int32(-1))
+    return positions[indices], pd.Index(pd.array(values, dtype="str"))
+
+
+def _encode_features(table: pa.Table) -> tuple[np.ndarray, pd.DataFrame]:
+    modality, modalities = _encode(table["modality"])
+    code, codes = _encode(table["code"])
+    feature, keys = pd.factorize(modality.astype(np.int64) * len(codes) + code, sort=True)
+    features = pd.DataFrame(
+        {"modality": modalities[keys // len(codes)], "code": codes[keys % len(codes)]}
+    )
+    names = pd.Index([], dtype="str")
+    first_name = np.full(len(keys), 2**32 - 1, np.uint32)
+    if "name" in table.column_names and table["name"].null_count < len(table):
+        name, names = _encode(table["name"])
+        np.minimum.at(first_name, feature, name.view(np.uint32))  # Unsigned, null sorts last.
+    features["name"] = names.array.take(first_name.view(np.int32), allow_fill=True)
+    return feature, features

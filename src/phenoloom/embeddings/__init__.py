@@ -1,0 +1,1 @@
+"""Counts to an Embedding: a method is an association matrix plus a solver."""

@@ -1,0 +1,1 @@
+"""What may leave a site, and how the sites' shares are pooled."""

@@ -1,0 +1,1 @@
+"""The patient tensor, its factorization and the projection of new patients."""

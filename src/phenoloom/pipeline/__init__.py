@@ -1,0 +1,1 @@
+"""Whole jobs: the public functions, composed from the packages below."""

@@ -1,0 +1,1 @@
+"""HTML and figures from finished results. Nothing here fits a model."""

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, compilation, threads, memory and progress."""

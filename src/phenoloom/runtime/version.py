@@ -1,0 +1,3 @@
+"""The library version, apart from the package so that any layer can read it."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Readers that turn an extract into Events."""

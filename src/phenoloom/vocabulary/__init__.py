@@ -1,0 +1,1 @@
+"""Code spelling, roll-ups and names."""
