@@ -26,3 +26,10 @@ def random_frame(seed, patients=30, codes=8, rows=400, days=90, modalities=("dia
             "visit_id": [f"v{i}" for i in rng.integers(0, 4, rows)],
         }
     )
+
+
+def assert_same_counts(found, expected):
+    pd.testing.assert_frame_equal(found.features, expected.features)
+    pd.testing.assert_frame_equal(found.pairs, expected.pairs)
+    assert found.excluded["code"].tolist() == expected.excluded["code"].tolist()
+    assert (found.settings, found.n_patients) == (expected.settings, expected.n_patients)
