@@ -8,7 +8,9 @@ def pair_weights(neighbours: np.ndarray) -> np.ndarray:
 
     `neighbours[i, M]` is the mean number of tokens of modality M inside the window of one of
     patient i's tokens, itself included. For the whole record it is the record length T_i^M.
+
+    The weight is 1 / sqrt(T^M T^M'): the variance of a patient's counts grows as T, so counts
+    over sqrt(T) are equally noisy for all patients.
     """
-    patients, modalities = neighbours.shape
-    others = np.maximum(neighbours.sum(axis=1) - 1, 1)
-    return np.broadcast_to(1 / others[:, None, None], (patients, modalities, modalities))
+    scale = 1 / np.sqrt(np.maximum(neighbours, 1))
+    return scale[:, :, None] * scale[:, None, :]
