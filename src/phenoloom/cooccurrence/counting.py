@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from phenoloom.cooccurrence.summing import add_counts, check_range
-from phenoloom.cooccurrence.window import resolve_window
 from phenoloom.data.counts import Counts, Window
 from phenoloom.data.events import Events
 from phenoloom.data.features import IDENTITY
+from phenoloom.data.window import resolve_window
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.memory import memory_limit
 from phenoloom.runtime.progress import stage, tell
@@ -88,7 +88,7 @@ def count_batch(
         check_range(index.largest_sum)
         patients, tokens = index.totals.T
         keep = patients >= max(min_patients, 1)
-        b, values, summary = count_cells(index, keep, len(names), pool, memory)
+        (b, *values), summary = count_cells(index, keep, len(names), pool, memory)
     features = events.features[IDENTITY]
     counts = Counts(
         features[keep]

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from phenoloom.runtime.jit import kernel
 
-_LOOK_AHEAD = 8
+# Unsigned indices spare Numba's check for negative ones; mixed with signed, they turn to floats.
+_ONE, _SIX, _ALL = np.uint64(1), np.uint64(6), ~np.uint64(0)
+_LOOK_AHEAD = np.uint64(12)
 
 
 @intrinsic
@@ -51,39 +54,43 @@ def count_rows(
     with_patients = len(values) == 3
     # For each column: the count when a patient last added to it, and how many have.
     patients = np.zeros((features if with_patients else 0, 2), np.int64)
-    marks = np.zeros(features // 64 + 1, np.bool_)
+    marks = np.zeros(features // 64 + 1, np.uint64)
+    last_occurrence = np.uint64(len(occurrences) - 1)
     entries_at, weights_at = np.int64(entries.ctypes.data), np.int64(weights.ctypes.data)
     filled = 0
     for position, a in enumerate(rows):
         own = modality[a]
-        opened = closed = record = starts[a]
-        end = starts[a + 1]
-        cover = edge = weighted_tokens = 0
+        opened = closed = record = np.uint64(starts[a])
+        end = np.uint64(starts[a + 1])
+        cover = weighted_tokens = 0
+        edge = np.uint32(0)
         # Windows of one code overlap. Cut them at every edge, and add each stretch of entries
         # once, times the number of windows that cover it.
         while closed < end:
             patient = np.uint32(occurrences[closed, 3])
+            ahead = min(opened + _LOOK_AHEAD, last_occurrence)
+            window_at = entries_at + 8 * np.int64(occurrences[ahead, 0])
+            for line in range(3):
+                _prefetch(window_at + 64 * line)
+            _prefetch(weights_at + weights.strides[0] * np.int64(occurrences[ahead, 3]))
+            if opened == closed:
+                edge, cover = np.uint32(occurrences[opened, 0]), np.int64(occurrences[opened, 2])
+                opened += _ONE
             opens = opened < end and occurrences[opened, 0] < occurrences[closed, 1]
-            next_edge = occurrences[opened, 0] if opens else occurrences[closed, 1]
-            if cover:
-                for entry in range(np.uint32(edge), np.uint32(next_edge)):
-                    b = entries[entry, 0]
-                    pairs = cover * np.int64(entries[entry, 1])
-                    sums[b, 0] += pairs
-                    sums[b, 1] += pairs * weights[patient, own, modality[b]]
+            next_edge = np.uint32(occurrences[opened, 0] if opens else occurrences[closed, 1])
+            for entry in range(np.uint64(edge), np.uint64(next_edge)):
+                b = entries[entry, 0]
+                pairs = cover * np.int64(entries[entry, 1])
+                sums[b, 0] += pairs
+                sums[b, 1] += pairs * weights[patient, own, modality[b]]
             edge = next_edge
             if opens:
-                ahead = min(opened + _LOOK_AHEAD, end - 1)
-                window_at = entries_at + 8 * np.int64(occurrences[ahead, 0])
-                for line in range(3):
-                    _prefetch(window_at + 64 * line)
-                _prefetch(weights_at + weights.strides[0] * np.int64(occurrences[ahead, 3]))
                 cover += occurrences[opened, 2]
-                opened += 1
+                opened += _ONE
                 continue
             tokens = np.int64(occurrences[closed, 2])
             cover -= tokens
-            closed += 1
+            closed += _ONE
             # No token pairs with itself.
             weighted = tokens * weights[patient, own, own]
             sums[a, 0] -= tokens
@@ -93,21 +100,22 @@ def count_rows(
                 _credit_patient(occurrences[record:closed], entries, sums, patients)
                 record = closed
 
-        # A rare code in a large vocabulary touches few of the 64-column spans; skip the rest.
-        if work[a] * 16 < features - a:
-            for k in range(starts[a], end):
-                for entry in range(occurrences[k, 0], occurrences[k, 1]):
-                    marks[entries[entry, 0] // 64] = True
+        # One bit a column to visit. For a rare code it is quicker to walk its windows again.
+        if work[a] < features - a:
+            for k in range(np.uint64(starts[a]), end):
+                for entry in range(np.uint32(occurrences[k, 0]), np.uint32(occurrences[k, 1])):
+                    b = np.uint64(entries[entry, 0])
+                    marks[b >> _SIX] |= _ONE << (b & np.uint64(63))
         else:
-            marks[a // 64 :] = True
+            marks[a // 64 : -1] = _ALL
+            marks[-1] = ~(_ALL << np.uint64(features % 64))
+        marks[a // 64] &= _ALL << np.uint64(a % 64)
         row_start = filled
-        for span in range(a // 64, len(marks)):
-            if not marks[span]:
-                continue
-            marks[span] = False
-            for column in range(
-                np.uint32(max(a, span * 64)), np.uint32(min(span * 64 + 64, features))
-            ):
+        for word in range(np.uint64(a // 64), np.uint64(len(marks))):
+            bits, marks[word] = marks[word], 0
+            while bits:
+                column = (word << _SIX) + trailing_zeros(bits)
+                bits &= bits - _ONE
                 at = np.uint64(filled)
                 columns[at] = number[column]
                 values[0, at], values[1, at] = sums[column, 0], sums[column, 1]

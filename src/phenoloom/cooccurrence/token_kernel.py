@@ -174,17 +174,18 @@ def index_occurrences(
 
     A row of `occurrences` is the window's start and end, a signed multiplicity and the patient.
     """
-    start = 0
+    start = first_entry
     for block in range(len(blocks)):
-        stop, low, high = blocks[block, 0], blocks[block, 1], blocks[block, 2]
+        stop = blocks[block, 0] + first_entry
+        low, high = blocks[block, 1] + first_entry, blocks[block, 2] + first_entry
+        patient, sign = blocks[block, 3] + first_patient, blocks[block, 4]
         alone = low == start and high == stop
-        for entry in range(start, stop):
+        for entry in range(np.uint32(start), np.uint32(stop)):
             f = entries[entry, 0]
             at = np.uint64(cursor[f])
             cursor[f] += 1
-            first = entry if alone else low
-            occurrences[at, 0], occurrences[at, 1] = first + first_entry, high + first_entry
-            occurrences[at, 2] = np.int64(entries[entry, 1]) * blocks[block, 4]
-            occurrences[at, 3] = blocks[block, 3] + first_patient
+            first = np.int64(entry) if alone else low
+            occurrences[at, 0], occurrences[at, 1] = first, high
+            occurrences[at, 2], occurrences[at, 3] = np.int64(entries[entry, 1]) * sign, patient
             work[f] += high - first
         start = stop

@@ -19,7 +19,7 @@ _CHUNK_EVENTS = 2**16  # A chunk's scratch stays in cache.
 
 @dataclass(frozen=True)
 class WindowIndex:
-    entries: np.ndarray  # uint32 (entries, 2): feature, multiplicity.
+    entries: np.ndarray  # uint32 (entries, 2): feature, multiplicity; gaps are never read.
     starts: np.ndarray  # Feature a has occurrences[starts[a]:starts[a + 1]], by patient.
     occurrences: np.ndarray  # int32 (entries, 4), as `index_occurrences` fills it.
     weights: np.ndarray  # int32 (patients, modalities, modalities), in fixed point.
@@ -33,7 +33,7 @@ class WindowIndex:
 @dataclass(frozen=True)
 class _Chunk:
     first_patient: int
-    entries: np.ndarray
+    first_entry: int
     blocks: np.ndarray
     histogram: np.ndarray
     totals: np.ndarray
@@ -45,66 +45,68 @@ def index_windows(events: Events, window: Window, pool: Pool) -> WindowIndex:
     numbers, modalities = pd.factorize(events.features["modality"])
     modality = numbers.astype(np.uint16)
     weights = np.empty((events.n_patients, len(modalities), len(modalities)), np.int32)
+    entries = np.empty((len(events) * _entries_per_event(events), 2), np.uint32)
     spans = balanced_chunks(
         events.offsets, len(events) // max(_CHUNK_EVENTS, 32 * len(numbers)) + 1
     )
-    chunks = pool.map(lambda span: _make_chunk(events, *span, window, modality, weights), spans)
+    chunks = pool.map(
+        lambda span: _make_chunk(events, *span, window, modality, entries, weights), spans
+    )
 
     histograms = np.array([chunk.histogram for chunk in chunks])
     starts = np.concatenate([[0], np.cumsum(histograms.sum(axis=0))])
     cursors = starts[:-1] + np.cumsum(histograms, axis=0) - histograms
-    first_entry = np.concatenate([[0], np.cumsum(histograms.sum(axis=1))])
-    entries = np.empty((starts[-1], 2), np.uint32)
     occurrences = np.empty((starts[-1], 4), np.int32)
-    work = np.zeros_like(histograms)
 
-    def scatter(k: int) -> None:
-        chunk = chunks[k]
-        entries[first_entry[k] : first_entry[k + 1]] = chunk.entries
-        token_kernel.index_occurrences(
-            chunk.entries,
-            chunk.blocks,
-            first_entry[k],
-            chunk.first_patient,
-            cursors[k],
-            occurrences,
-            work[k],
-        )
+    def scatter(stretch: np.ndarray) -> np.ndarray:
+        work = np.zeros(len(modality), np.int64)
+        for k in stretch:
+            place = chunks[k].blocks, chunks[k].first_entry, chunks[k].first_patient
+            token_kernel.index_occurrences(entries, *place, cursors[k], occurrences, work)
+        return work
 
     # Neighbouring chunks write to the same cache lines, so each thread takes a stretch of them.
-    stretches = np.array_split(range(len(chunks)), pool.size)
-    pool.map(lambda stretch: [scatter(k) for k in stretch], stretches)
+    work = pool.map(scatter, np.array_split(np.arange(len(chunks)), pool.size))
     return WindowIndex(
         entries,
         starts,
         occurrences,
         weights,
         modality,
-        work.sum(axis=0),
+        np.sum(work, axis=0),
         np.sum([chunk.totals for chunk in chunks], axis=0),
         sum(chunk.largest_sum for chunk in chunks),
         sum(chunk.unplaced for chunk in chunks),
     )
 
 
+def _entries_per_event(events: Events) -> int:
+    return 1 if events.source_row is None else 2
+
+
 def _make_chunk(
-    events: Events, first: int, last: int, window: Window, modality: np.ndarray, weights: np.ndarray
+    events: Events,
+    first: int,
+    last: int,
+    window: Window,
+    modality: np.ndarray,
+    entries: np.ndarray,
+    weights: np.ndarray,
 ) -> _Chunk:
-    """Blocks for patients first:last. Fills their part of `weights`."""
+    """Blocks for patients first:last. Fills their parts of `entries` and `weights`."""
     totals = np.zeros((len(modality), 2), np.int64)
     offsets, tokens, unplaced = _tokens(events, first, last, window, totals)
     reach = window if isinstance(window, int) else 0
     if events.source_row is not None:
         offsets, tokens = _take_back_siblings(offsets, tokens, reach)
 
-    entries = np.empty((len(tokens), 2), np.uint32)
+    first_entry = events.offsets[first] * _entries_per_event(events)
     blocks = np.empty((len(tokens), 5), np.int32)
     neighbours = np.zeros((last - first, weights.shape[1]), np.int64)
     lengths = np.zeros(last - first, np.int64)
     histogram = np.zeros(len(modality), np.int64)
-    made = token_kernel.make_blocks(
-        offsets, tokens, reach, modality, entries, blocks, neighbours, lengths, histogram
-    )
+    outputs = entries[first_entry:], blocks, neighbours, lengths, histogram
+    made = token_kernel.make_blocks(offsets, tokens, reach, modality, *outputs)
     if lengths.max() > MAX_RECORD_LENGTH:
         raise InputError(
             f"One patient's counts add up to {lengths.max():,}, and the limit is "
@@ -115,8 +117,9 @@ def _make_chunk(
     # At most neighbours[M] of a patient's pairs have a token of modality M first, or second.
     block_pairs = np.minimum(neighbours[:, :, None], neighbours[:, None, :], dtype=float)
     largest_sum = (block_pairs * weights[first:last]).sum(axis=0).max()
-    entries, blocks = entries[: histogram.sum()], blocks[:made].copy()
-    return _Chunk(first, entries, blocks, histogram, totals, largest_sum, unplaced)
+    return _Chunk(
+        first, first_entry, blocks[:made].copy(), histogram, totals, largest_sum, unplaced
+    )
 
 
 def _tokens(

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from phenoloom.data.atomic import StrPath
+from phenoloom.data.display import Displayed
 from phenoloom.data.features import IDENTITY
 from phenoloom.data.storage import open_result, save_result
 
@@ -22,7 +23,7 @@ FEATURE_TOTALS = ["patients", "events", "weighted_events"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counts:
+class Counts(Displayed):
     """The upper triangle of the symmetric matrix C, in CSR form.
 
     C(a, b) is the number of ordered pairs of two different events of one patient, inside the
@@ -45,6 +46,7 @@ class Counts:
     excluded: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=IDENTITY, dtype="str")
     )
+    pooling: dict[str, Any] = field(default_factory=dict)  # The sites of a merged result.
 
     def __repr__(self) -> str:
         return (
@@ -62,7 +64,8 @@ class Counts:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"window": self.window, "min_patients": self.min_patients, "rollups": self.rollups}
+        own = {"window": self.window, "min_patients": self.min_patients, "rollups": self.rollups}
+        return own | {"pooling": self.pooling} if self.pooling else own
 
     def matrix(self, column: str = "count") -> "csr_array":
         """The whole symmetric matrix as floats, with weights out of fixed point."""
@@ -117,4 +120,5 @@ class Counts:
             min_patients=saved.settings["min_patients"],
             rollups=tuple(saved.settings["rollups"]),
             excluded=saved.frame("excluded", IDENTITY),
+            pooling=saved.settings.get("pooling", {}),
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from phenoloom.data.display import Displayed
 from phenoloom.data.features import IDENTITY, locate
 from phenoloom.data.provenance import Provenance
 
@@ -15,7 +16,7 @@ OPTIONAL_COLUMNS = ("time", "known_time", "visit", "count", "source_row")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Events:
+class Events(Displayed):
     """Patient i owns rows offsets[i]:offsets[i + 1] of the per-event arrays, possibly none.
 
     Rows are ordered by time (undated first), visit and feature, and every table by its text key,
