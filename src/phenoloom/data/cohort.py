@@ -44,6 +44,7 @@ class Cohort:
     samples: pd.DataFrame
     covariates: tuple[str, ...] = ()
     statement: CohortStatement = CohortStatement()
+    held_out: bool = False  # The one fold is a test set, which no model may be fitted on.
 
     @property
     def outcome(self) -> np.ndarray:
@@ -67,3 +68,7 @@ class Cohort:
         tested = (self.samples["fold"] == fold).to_numpy() & self.labelled
         person = self.samples["person_id"]
         return self.take(~person.isin(person[tested]).to_numpy()), self.take(tested)
+
+    def for_fitting(self) -> "Cohort":
+        """The samples that a final model may learn from: all but a held-out test set."""
+        return self.split(self.folds[0])[0] if self.held_out and self.folds else self

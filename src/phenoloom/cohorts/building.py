@@ -1,0 +1,169 @@
+"""From events and a request to a Cohort: choose samples, cut records, split by person."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from phenoloom.cohorts.codes import listed, named_features
+from phenoloom.cohorts.cutting import Windows, whole_records, windows_of
+from phenoloom.cohorts.folds import UNTESTED, assign_folds
+from phenoloom.cohorts.labels import labelled_samples, with_unlabelled
+from phenoloom.cohorts.leakage import restating_features, suspicion
+from phenoloom.cohorts.moments import Moment, samples_at
+from phenoloom.cohorts.outcomes import outcome_samples
+from phenoloom.cohorts.samples import Samples, about_people, positions
+from phenoloom.cohorts.wording import state
+from phenoloom.data.cohort import Cohort, Labels
+from phenoloom.data.events import Events
+from phenoloom.runtime.errors import InputError
+
+# Every stay's record repeats the stays before it. Past this many rows in all, built-in outcomes
+# look back a shorter way. It is a constant so that the cohort does not depend on the machine.
+MOST_ROWS = 100_000_000
+_LOOK_BACKS = (None, 1825, 730, 365, 180, 90, 30)
+_LONGEST_LOOK_BACK = 200 * 366
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `ph.cohort`, parsed."""
+
+    labels: Labels | None = None
+    only_listed: bool = False  # Patients whom the labels do not list get no sample.
+    outcome: str | None = None
+    moment: Moment | None = None
+    look_back: float | None = None
+    with_code: tuple[str, ...] = ()
+    drop_code: tuple[str, ...] = ()
+    folds: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.folds < 2:
+            raise InputError(f"--folds is {self.folds}. Give 2 or more.")
+        days = self.look_back
+        if days is not None and (math.isnan(days) or not 0 < days <= _LONGEST_LOOK_BACK):
+            raise InputError(
+                f"--look-back is {days:g}. Give a number of days from 1 to {_LONGEST_LOOK_BACK:,}."
+            )
+
+
+def build_cohort(events: Events, request: Request) -> Cohort:
+    samples, selection = _choose_samples(events, request), None
+    accounts = []
+    if request.labels is not None and not request.only_listed:
+        accounts.append(samples.account)
+        samples = replace(samples, unit="patients or predictions", dropped={})
+        if request.moment is None or request.moment.time is not None:
+            samples = with_unlabelled(samples, events.patient_ids)
+    if request.with_code:
+        wanted = named_features(request.with_code, events, "--with-code")
+        lacking = windows_of(samples.table, events).sizes(wanted) == 0
+        samples = samples.drop("without the required code", lacking)
+        selection = listed(events.features[wanted])
+    _check_classes(samples, request)
+    if not accounts or samples.dropped:
+        accounts.append(samples.account)
+
+    table, record_ids = _in_record_order(samples.table)
+    unwanted = named_features(request.drop_code, events, "--drop-code")
+    if samples.outcome is not None:
+        unwanted |= restating_features(events.features, "mortality" in (request.outcome or ""))
+    look_back = request.look_back
+    if samples.timed or look_back or selection or unwanted.any() or request.only_listed:
+        windows = windows_of(table, events)
+        if look_back is None and request.outcome is not None:
+            look_back = _affordable_look_back(windows, ~unwanted)
+        records, account = windows.looking_back(look_back).cut(~unwanted, record_ids)
+        accounts.append(account)
+        if samples.timed and not len(records) and samples.outcome is not None:
+            raise InputError(
+                "No event was known by any prediction time. Check the prediction times, or give "
+                "a later --predict-at or a longer --look-back."
+            )
+    else:
+        records = whole_records(events, record_ids)
+
+    covariates = request.labels.covariates if request.labels else ()
+    person = about_people(events.people, "person_id", table["patient_id"])
+    table["person_id"] = (
+        table["patient_id"] if person is None else person.fillna(table["patient_id"])
+    )
+    splits, held_out = "", False
+    if samples.outcome is None:
+        table["fold"] = UNTESTED
+    else:
+        if (split := about_people(events.people, "split", table["patient_id"])) is not None:
+            table["split"] = split
+        table["fold"], splits = assign_folds(table, request.folds, request.seed)
+        held_out = table["fold"].max() == table["fold"][table["fold"] != UNTESTED].min()
+        if caution := suspicion(records, table["outcome"].to_numpy(float)):
+            samples = samples.caution(caution)
+    statement = state(samples, records, look_back, selection, events.features[unwanted])
+    columns = ["patient_id", "person_id", "outcome", "fold"]
+    columns += ["prediction_time"] * samples.timed + list(covariates)
+    statement = replace(statement, splits=splits, accounts=tuple(accounts))
+    return Cohort(records, table[columns], covariates, statement, bool(held_out))
+
+
+def _choose_samples(events: Events, request: Request) -> Samples:
+    if request.outcome is not None:
+        return outcome_samples(request.outcome, request.moment, events)
+    if request.labels is not None:
+        samples = labelled_samples(request.labels, events.patient_ids)
+        return samples if request.moment is None else _timed(samples, request.moment, events)
+    if request.moment is not None:
+        return samples_at(request.moment, events)
+    return Samples(pd.DataFrame({"patient_id": events.patient_ids, "outcome": np.nan}), "patients")
+
+
+def _timed(samples: Samples, moment: Moment, events: Events) -> Samples:
+    """Labels without times, predicted at one date or during each patient's first stay."""
+    if samples.timed:
+        raise InputError(f"{samples.unit} has prediction times already. Leave out --predict-at.")
+    present = samples_at(moment, events)
+    if moment.time is not None:
+        return replace(samples.assign(prediction_time=moment.time), when=present.when)
+    first = present.table.drop_duplicates("patient_id").reset_index(drop=True)
+    samples = samples.drop(
+        "no such stay", positions(samples.table["patient_id"], first["patient_id"]) < 0
+    )
+    times = first.iloc[positions(samples.table["patient_id"], first["patient_id"])]
+    times = times.filter(["prediction_time", "earliest"]).reset_index(drop=True)
+    when = f"{present.when}, taking each patient's first"
+    return replace(samples.assign(**times), when=when, at_discharge=present.at_discharge)
+
+
+def _check_classes(samples: Samples, request: Request) -> None:
+    among = " among patients who had the --with-code by then" if request.with_code else ""
+    if samples.table.empty:
+        reasons = ", ".join(f"{reason}: {n:,}" for reason, n in samples.dropped.items())
+        raise InputError(f"Nobody is left in the cohort ({reasons}). Loosen the cohort's options.")
+    classes = samples.table["outcome"].dropna().unique()
+    if samples.outcome is not None and len(classes) < 2:
+        found = f"Every outcome is {classes[0]:g}" if len(classes) else "No outcome is left"
+        source = f"--outcome {request.outcome}" if request.outcome else "the labels"
+        raise InputError(
+            f"{found} in {source}{among}, so there is only one class. A model needs patients "
+            "with the outcome (1) and without it (0). Add the others, or fit without labels."
+        )
+
+
+def _in_record_order(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:
+    """The samples sorted by record id: the patient's id, with the time if they have several."""
+    ids = table["patient_id"].astype("str")
+    if "prediction_time" in table and not ids.is_unique:
+        times = table["prediction_time"].to_numpy("datetime64[us]")
+        ids = ids + " " + pd.array(pa.array(times).cast(pa.large_string()), dtype="str")
+    order = ids.argsort(kind="stable").to_numpy()
+    return table.iloc[order].reset_index(drop=True), pd.Index(ids.array.take(order))
+
+
+def _affordable_look_back(windows: Windows, wanted: np.ndarray) -> float | None:
+    for days in _LOOK_BACKS:
+        if windows.looking_back(days).sizes(wanted).sum() <= MOST_ROWS:
+            return days
+    return _LOOK_BACKS[-1]
