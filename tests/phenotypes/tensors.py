@@ -28,6 +28,7 @@ def dense_of(factors):
 def planted(seed, shape, rank):
     """A tensor of exactly this rank, and its sparse non-negative factors."""
     rng = np.random.default_rng(seed)
-    factors = [rng.uniform(0.5, 2, (n, rank)) * (rng.random((n, rank)) < 0.3) for n in shape]
+    supports = [rng.random((n, rank)).argsort(axis=0) < 0.3 * n for n in shape]
+    factors = [rng.uniform(0.5, 2, support.shape) * support for support in supports]
     dense = dense_of(factors)
     return from_cells(dense.nonzero(), dense[dense.nonzero()], shape), factors

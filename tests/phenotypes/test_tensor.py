@@ -14,7 +14,7 @@ seeds = st.integers(0, 2**32 - 1)
 shapes = st.lists(st.integers(1, 6), min_size=2, max_size=5).map(tuple)
 
 
-@given(seeds, shapes, st.sampled_from([1, 5, 16, 19]))
+@given(seeds, shapes, st.sampled_from([1, 5, 32, 33, 70]))
 def test_mttkrp_equals_einsum(seed, shape, rank):
     tensor, dense = random_groups(seed, shape)
     rng = np.random.default_rng(seed)

@@ -147,14 +147,16 @@ def descend_rows(
     linear: np.ndarray,
     direction: np.ndarray,
     bend: np.ndarray,
+    push: np.ndarray,
     start: np.ndarray,
     passes: int,
     out: np.ndarray,
 ) -> None:
-    """Coordinate descent on x'Gx/2 - linear.x + bend (direction.x)^2/2 over x >= 0, row by row.
+    """Coordinate descent on x'Gx/2 - linear.x + bend t^2/2 - push t over x >= 0, row by row.
 
-    `bend` has one value a row, or is empty. A tile of rows is transposed, so that one coordinate
-    of all its rows moves in a single vector step. No row's result depends on another row.
+    t is direction.x; `bend` and `push` have one value a row, or are empty. A tile of rows is
+    transposed, so that one coordinate of all its rows moves in a single vector step. No row's
+    result depends on another row.
     """
     lanes = _TILE_LANES
     rows, rank = linear.shape
@@ -163,10 +165,10 @@ def descend_rows(
     for r in range(rank):
         for q in range(rank):
             others[r, q] = -gram[r, q] if q != r else 0
-    # Rows: the coordinates, the linear terms, the bend. A load across cache lines costs double.
-    space = np.zeros((2 * even + 2) * _TILE, np.float32)
+    # Rows: the coordinates, the linear terms, bend, push. A load across cache lines costs double.
+    space = np.zeros((2 * even + 3) * _TILE, np.float32)
     skip = -np.int64(space.ctypes.data) % 64 // 4
-    tile = space[skip : skip + (2 * even + 1) * _TILE].reshape(2 * even + 1, _TILE)
+    tile = space[skip : skip + (2 * even + 2) * _TILE].reshape(2 * even + 2, _TILE)
     zero = _fill(lanes, 0)
     for first in range(0, rows, _TILE):
         size = min(_TILE, rows - first)
@@ -175,8 +177,9 @@ def descend_rows(
             for r in range(rank):
                 tile[r, i] = start[row, r]
                 tile[np.uint64(even + r), i] = linear[row, r]
-            tile[2 * even, i] = bend[row] if len(bend) else 0
-        bends = _load(lanes, tile, 2 * even)
+            if len(bend):
+                tile[2 * even, i], tile[2 * even + 1, i] = bend[row], push[row]
+        bends, pushes = _load(lanes, tile, 2 * even), _load(lanes, tile, 2 * even + 1)
         along = zero
         if len(bend):
             for r in range(rank):
@@ -194,12 +197,13 @@ def descend_rows(
                 if gram[r, r] <= 0:
                     moved = zero
                 elif len(bend):
-                    against = _fill(lanes, -direction[r])
+                    toward, against = _fill(lanes, direction[r]), _fill(lanes, -direction[r])
                     along = _add(along, _times(against, _load(lanes, tile, r)))
                     lever = _times(bends, against)
                     curvature = _add(_fill(lanes, gram[r, r]), _times(lever, against))
-                    moved = _larger(_divide(_add(pull, _times(lever, along)), curvature), zero)
-                    along = _add(along, _times(_fill(lanes, direction[r]), moved))
+                    pull = _add(_add(pull, _times(pushes, toward)), _times(lever, along))
+                    moved = _larger(_divide(pull, curvature), zero)
+                    along = _add(along, _times(toward, moved))
                 else:
                     moved = _larger(_divide(pull, _fill(lanes, gram[r, r])), zero)
                 _store(moved, tile, r)

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from phenoloom.data.window import DEFAULT_DAYS, checked_window
 from phenoloom.data.counts import Window
 from phenoloom.data.events import Events
+from phenoloom.data.window import DEFAULT_DAYS, checked_window
 from phenoloom.phenotypes.fibres import capped
 from phenoloom.phenotypes.tensor import GroupedTensor, number_rows, offsets_of, ranges
 from phenoloom.runtime.errors import InputError

@@ -15,31 +15,36 @@ _MOST_ROUNDS = 100
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """sum over rows x_i of  x_i' G x_i / 2 - linear_i . x_i + bend_i (direction . x_i)^2 / 2."""
+    """The sum over rows x_i, with t_i = direction . x_i, of
+
+    x_i' G x_i / 2 - linear_i . x_i + bend_i t_i^2 / 2 - push_i t_i
+    """
 
     gram: np.ndarray  # (R, R)
     linear: np.ndarray  # (rows, R)
     direction: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # (R,)
     bend: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # (rows,) or empty
-
-    def gradient(self, factor: np.ndarray) -> np.ndarray:
-        slope = factor @ self.gram - self.linear
-        if len(self.bend):
-            slope += np.outer(self.bend * (factor @ self.direction), self.direction)
-        return slope
+    push: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # Likewise.
 
     def descend(self, start: np.ndarray, passes: int, pool: Pool) -> np.ndarray:
         """Non-negative rows after some passes of coordinate descent. The value never rises."""
         from phenoloom.phenotypes.factor_kernel import descend_rows
 
-        gram, linear, direction, bend, start = (
+        gram, linear, direction, bend, push, start = (
             np.require(array, np.float32, ["C", "W"])
-            for array in (self.gram, self.linear, self.direction, self.bend, start)
+            for array in (self.gram, self.linear, self.direction, self.bend, self.push, start)
         )
         out = np.empty_like(linear)
         pool.map(
             lambda rows: descend_rows(
-                gram, linear[rows], direction, bend[rows], start[rows], passes, out[rows]
+                gram,
+                linear[rows],
+                direction,
+                bend[rows],
+                push[rows],
+                start[rows],
+                passes,
+                out[rows],
             ),
             row_chunks(len(linear)),
         )

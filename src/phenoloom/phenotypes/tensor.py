@@ -19,6 +19,8 @@ from phenoloom.runtime.threads import Pool, balanced_chunks
 
 _ENTRIES_A_CHUNK = 100_000
 _MOST_CHUNKS = 32
+# The kernel is compiled for this many columns and for half as many.
+_WIDEST = 64
 _CELLS_A_BATCH = 4_000_000
 # Expanding one cell takes as long as this many steps of an inner product between groups.
 _COST_OF_A_CELL = 20
@@ -150,7 +152,11 @@ class GroupedTensor:
         from phenoloom.phenotypes.factor_kernel import contract_groups
 
         rank = factors[1 if mode == 0 else 0].shape[1]
-        lanes = (0,) * -(-rank // 16)
+        if rank > _WIDEST:
+            strips = [slice(first, first + _WIDEST) for first in range(0, rank, _WIDEST)]
+            narrow = ([factor[..., strip] for factor in factors] for strip in strips)
+            return np.hstack([self.mttkrp(part, mode, pool) for part in narrow])
+        lanes = (0,) * (_WIDEST // (16 if 2 * rank > _WIDEST else 32))
         first_codes = self.first_codes
         table = _aligned_zeros(first_codes[-1], 16 * len(lanes))
         for m in set(range(1, len(self.shape))) - {mode}:
@@ -235,7 +241,7 @@ class GroupedTensor:
         return sparse.coo_array((np.concatenate(values), coordinates), shape=self.shape)
 
     def _cell_offsets(self) -> np.ndarray:
-        """(patients + 1,): cumulative cells of the groups' outer products, before they are summed."""
+        """(patients + 1,): a running count of the cells in the groups' outer products."""
         return offsets_of(self.part_sizes.prod(axis=1, dtype=float))[self.offsets]
 
     @cached_property
