@@ -12,6 +12,7 @@ import psutil
 from phenoloom.runtime.errors import InputError
 
 MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 2**22
 StrPath = str | os.PathLike[str]
 
 
@@ -35,7 +36,7 @@ def check_folder_destination(path: StrPath, kind: str) -> Path:
     if target.is_file():
         raise InputError(f"{path} is a file. Give a folder for --out.")
     if target.exists() and any(target.iterdir()):
-        found = _own_manifest(target).get("kind")
+        found = own_manifest(target).get("kind")
         if found is None:
             raise InputError(
                 f"{path} holds files that phenoloom did not make. "
@@ -120,22 +121,23 @@ def _check_parent(target: Path, given: StrPath) -> None:
         )
 
 
-def _own_manifest(folder: Path) -> dict:
+def own_manifest(folder: Path) -> dict:
     """The folder's manifest if phenoloom wrote it, else nothing."""
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
+        with (folder / MANIFEST).open("rb") as stream:
+            manifest = json.loads(stream.read(MAX_MANIFEST_BYTES))
+    except (OSError, ValueError, RecursionError):
         return {}
     return manifest if isinstance(manifest, dict) and "phenoloom_version" in manifest else {}
 
 
 def _carry_over(old: Path, new: Path) -> None:
-    ours = {MANIFEST, *_own_manifest(old).get("files", ())}
+    ours = {MANIFEST, *own_manifest(old).get("files", ())}
     for entry in old.iterdir():
         copy = new / entry.name
         is_folder = entry.is_dir() and not entry.is_symlink()
         if entry.name in ours:
-            if is_folder and _own_manifest(entry):
+            if is_folder and own_manifest(entry):
                 _carry_over(entry, copy)
         elif copy.exists():
             raise InputError(

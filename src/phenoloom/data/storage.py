@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from phenoloom.data.atomic import MANIFEST, StrPath, atomic_folder
+from phenoloom.data.atomic import MANIFEST, StrPath, atomic_folder, own_manifest
+from phenoloom.data.sealing import check_manifest_size, check_seal
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.version import __version__
 
@@ -100,11 +101,8 @@ class SavedResult:
 
 def saved_kind(path: StrPath) -> str | None:
     """The kind of result saved at `path`, or None if it is anything else."""
-    try:
-        manifest = json.loads((Path(path) / MANIFEST).read_bytes())
-        return manifest["kind"] if "phenoloom_version" in manifest else None
-    except (OSError, ValueError, TypeError, KeyError):
-        return None
+    kind = own_manifest(Path(path)).get("kind")
+    return kind if isinstance(kind, str) else None
 
 
 def open_result(path: StrPath, kind: str | None = None) -> SavedResult:
@@ -112,13 +110,14 @@ def open_result(path: StrPath, kind: str | None = None) -> SavedResult:
     folder = Path(path)
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give the folder that --out named.")
+    check_manifest_size(folder)
     found = saved_kind(folder)
     if found is None:
         raise InputError(
             f"{folder} is not a saved phenoloom result: it has no readable {MANIFEST}. "
             "Give the folder that --out named."
         )
-    saved = SavedResult(folder, json.loads((folder / MANIFEST).read_bytes()))
+    saved = SavedResult(folder, own_manifest(folder))
     for entry, shape in (("format_version", int), ("settings", dict), ("files", list)):
         if not isinstance(saved.manifest.get(entry), shape):
             raise saved.damaged(f"{MANIFEST} lacks its {entry}")
@@ -127,6 +126,8 @@ def open_result(path: StrPath, kind: str | None = None) -> SavedResult:
             f"{folder} has format version {version}, and phenoloom {__version__} reads up to "
             f"{FORMAT_VERSION}. Upgrade phenoloom."
         )
+    if found == "share" or {"seal", "checksums"} & saved.manifest.keys():
+        check_seal(folder, saved.manifest)
     if kind is None or found == kind:
         return saved
     if found == "run" and saved_kind(folder / kind) == kind:
