@@ -43,15 +43,19 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Association:
-    """The symmetric matrix diag(scale) (U + U' - expectations) diag(scale), with U in strips."""
+    """The symmetric matrix diag(scale) (U + U' + diagonal - expectations) diag(scale)."""
 
     size: int
-    strips: list[Strip]
+    strips: list[Strip]  # U
     expectations: tuple[Expectation, ...] = ()
+    diagonal: np.ndarray | None = None  # (size,)
     scale: np.ndarray | None = None  # float32 (size,)
 
     def less(self, *expectations: Expectation) -> "Association":
         return replace(self, expectations=(*self.expectations, *expectations))
+
+    def plus_diagonal(self, diagonal: np.ndarray) -> "Association":
+        return replace(self, diagonal=diagonal)
 
     def scaled(self, scale: np.ndarray) -> "Association":
         return replace(self, scale=scale.astype(np.float32))
@@ -62,6 +66,8 @@ class Association:
         if self.scale is not None:
             block = block * self.scale[:, None]
         product = _symmetric_product(self.strips, block, pool)
+        if self.diagonal is not None:
+            product += self.diagonal[:, None] * block
         for expectation in self.expectations:
             product -= expectation.times(block)
         if self.scale is not None:
@@ -75,19 +81,13 @@ class Association:
         halves = np.concatenate([strip.cells.diagonal() for strip in self.strips])
         return product + 2 * halves[:, None] ** 2 * block
 
-    def dense(self) -> np.ndarray:
-        """The whole (size, size) matrix in float32."""
+    def stored_cells(self) -> np.ndarray:
+        """U + U' as a full (size, size) float32 matrix."""
         matrix = np.zeros((self.size, self.size), np.float32)
         for start, stop, cells in self.strips:
             cells = cells if isinstance(cells, np.ndarray) else cells.toarray()
             matrix[start:stop, start:] += cells
             matrix[start:, start:stop] += cells.T
-        for expectation in self.expectations:
-            spread = expectation.margins[:, expectation.group]
-            matrix -= spread * spread.T * expectation.core[expectation.group][:, expectation.group]
-        if self.scale is not None:
-            matrix *= self.scale
-            matrix *= self.scale[:, None]
         return matrix
 
 
