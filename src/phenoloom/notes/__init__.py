@@ -1,1 +1,1 @@
-"""Clinical notes to concept events."""
+"""Finds dictionary concepts in clinical notes, and what each note asserts about them."""
