@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from phenoloom.phenotypes.tensor import GroupedTensor
 from phenoloom.phenotypes.training import Found, Scores, Training
 from phenoloom.runtime.errors import ConvergenceWarning
 from phenoloom.runtime.threads import Pool, worker_pool
+
+_TRIAL_SWEEPS = 5
 
 
 def fit_auto(training: Training) -> Found:
@@ -56,15 +59,18 @@ class _AutoFit:
     def patterns(self, samples: np.ndarray, seed: int, shaken: bool, pool: Pool) -> Patterns:
         training, design = self.training, self.training.design
         held = training.held[samples & training.surveyed]
-        assert training.graphs is not None
-        return find_patterns(
+        find = partial(
+            find_patterns,
             self.tensor if samples.all() else self.tensor.take(samples[training.surveyed]),
-            design.split(rotated_start(held, training.rank, seed, shaken)),
             design.split(held.mean(axis=0, dtype=float)),
             training.graphs,
-            pool,
+            pool=pool,
             **training.settings.given("similarity", "max_sweeps", "tolerance"),
         )
+        start = design.split(rotated_start(held, training.rank, seed, shaken))
+        if start[0].shape[1] > training.rank:  # A few sweeps show which are the strongest.
+            start = [f[:, : training.rank] for f in find(start, max_sweeps=_TRIAL_SWEEPS).factors]
+        return find(start)
 
     def anchor(self, patterns: Patterns, samples: np.ndarray) -> Anchor:
         training, design = self.training, self.training.design
@@ -72,7 +78,7 @@ class _AutoFit:
         weights = design.join(patterns.factors).astype(float)
         scale = rarity(training.held if samples.all() else training.held[samples])
         points = first_points(held, weights, scale)
-        modes = zip(training.graphs or (), patterns.factors, strict=True)
+        modes = zip(training.graphs, patterns.factors, strict=True)
         neighbours = design.join([graph @ factor for graph, factor in modes])
         importance = patterns.strengths**2 + 1e-12
         return Anchor(

@@ -4,9 +4,10 @@ With code columns w of length 1, at most MOST_CODES codes each, it minimises
 
     ||O - X||^2 / 2  +  sum_{r<q} p_rq w_r.w_q  -  sum_r m_r w_r' S w_r / 2
 
-over the modes. The second term keeps phenotypes apart. The third draws in codes that the
-similarity graph S joins to a phenotype's own. On the unit sphere the objective is bounded above by
-a function that is linear in one column, so each column has an exact update and no sweep goes up.
+over the modes. The second term keeps phenotypes apart from each other and from the background,
+which so takes up ubiquitous codes. The third draws in codes that the similarity graph S joins to a
+phenotype's own. On the unit sphere the objective is bounded above by a function that is linear in
+one column, so each column has an exact update and no sweep goes up.
 """
 
 import time
@@ -25,9 +26,10 @@ from phenoloom.runtime.threads import Pool
 MOST_CODES = 15
 # The value of an extra code in every mode, through which one modality is enough for a slice.
 CONSTANT = 0.1
-SIMILARITY = 0.05
-_SEPARATION = 0.5
-_DAMPING = 0.3
+SIMILARITY = 0.1
+_SEPARATION = 0.1
+_FROM_BACKGROUND = 0.22
+_DAMPING = 0.27
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +45,21 @@ def tempered(tensor: GroupedTensor) -> GroupedTensor:
     """Counts on a log scale, and long records scaled down, so that no patient makes a phenotype."""
     counts = tensor.values
     tensor = replace(tensor, values=np.minimum(counts, 1) + np.log(np.maximum(counts, 1)))
-    # A slice's norm grows with each mode; after this it grows as fast as it does with two.
-    power = 1 - (1 - _DAMPING) * 2 / max(tensor.code_modes, 2)
+    # A slice's norm grows with each mode; with more than two, it is scaled down harder.
+    power = 1 - (1 - _DAMPING) * (2 / max(tensor.code_modes, 2)) ** 2
     return tensor.scaled(patients=np.maximum(tensor.squared_norms, 1) ** (-power / 2))
 
 
 def find_patterns(
     tensor: GroupedTensor,
-    start: Sequence[np.ndarray],
     shares: Sequence[np.ndarray],
     graphs: Sequence[sparse.csr_array],
-    pool: Pool,
+    start: Sequence[np.ndarray],
     *,
+    pool: Pool,
     similarity: float = SIMILARITY,
     max_sweeps: int = 100,
-    tolerance: float = 2e-3,
+    tolerance: float = 1e-3,
 ) -> Patterns:
     """`tensor` has the constant code last in each mode; `start`, `shares` and `graphs` do not.
 
@@ -72,6 +74,7 @@ def find_patterns(
     size = np.diag(grams[0])[:rank]
     size = np.sqrt(size.mean() * np.maximum(size, size.mean() / 100))
     apart = _SEPARATION / rank * np.sqrt(np.outer(size, size)) * (1 - np.eye(rank))
+    apart = np.column_stack([apart, _FROM_BACKGROUND * size]) * max(len(graphs) - 1, 1)
     together = similarity * size
 
     rows, converged = [], False
@@ -82,7 +85,8 @@ def find_patterns(
             _update_columns(factors[mode], loss, graph, apart, together)
             grams[mode] = gram_of(factors[mode], pool)
             weights = factors[mode][:-1, :rank].astype(float)
-            penalty += (apart * (weights.T @ weights)).sum()
+            cosines = apart * (weights.T @ factors[mode][:-1])
+            penalty += cosines.sum() + cosines[:, rank].sum()
             penalty += together @ (1 - (weights * (graph @ weights)).sum(axis=0))
         loss = loss_in(tensor, factors, grams, 0, pool)
         factors[0] = loss.descend(factors[0], 3, pool)
@@ -123,7 +127,7 @@ def _update_columns(
     """Move each phenotype's column in turn to its best place. The background stays."""
     rank = len(together)
     others = (loss.gram - np.diag(np.diag(loss.gram))).astype(np.float32)
-    repulsion = (others[:rank] + np.pad(apart, ((0, 0), (0, 1)))).astype(np.float32)
+    repulsion = (others[:rank] + apart).astype(np.float32)
     # w'(S + I)w is convex, so its tangent bounds it; on the sphere the I changes nothing.
     attraction = loss.linear[:, :rank] + together * factor[:, :rank]
     attraction[:-1] += together * (graph @ factor[:-1, :rank])

@@ -20,6 +20,7 @@ from phenoloom.phenotypes.sampling import case_control_weights, person_numbers, 
 from phenoloom.phenotypes.selection import stepwise_selection
 from phenoloom.phenotypes.settings import FitSettings
 from phenoloom.phenotypes.similarity import similarity_graph
+from phenoloom.phenotypes.solver import MAX_RANK
 from phenoloom.phenotypes.spectrum import choose_rank
 from phenoloom.phenotypes.stability import stability
 from phenoloom.phenotypes.summary import member_table, member_thresholds, titles
@@ -64,7 +65,7 @@ def prepare(cohort: Cohort, settings: FitSettings, embed: Embedder) -> Training:
     surveyed = coded & some_people(person, MOST_SURVEYED / coded.sum(), settings.seed)
     rank = settings.rank or choose_rank(held[surveyed], settings.seed)
     _check_rank(rank, int(coded.sum()), design)
-    graphs = None
+    graphs = []
     if settings.uses_similarity:
         known = events.take_patients(surveyed).with_features(design.features)
         embedding = embed(known, settings.threads)
@@ -79,10 +80,10 @@ def prepare(cohort: Cohort, settings: FitSettings, embed: Embedder) -> Training:
 
 def _check_rank(rank: int, records: int, design: Design) -> None:
     codes = len(design.features)
-    if rank > min(records, codes):
+    if rank > (most := min(records, codes, MAX_RANK)):
         raise InputError(
             f"--rank is {rank}, and {records:,} patients with {codes:,} codes (those of "
-            f"{design.min_patients} or more patients) allow at most {min(records, codes):,}. "
+            f"{design.min_patients} or more patients) allow at most {most:,}. "
             "Lower --rank, or leave it out to have it chosen."
         )
     needed = rank * (24 * records + 160 * codes + 64 * rank)

@@ -15,11 +15,6 @@ from phenoloom.runtime.errors import InputError
 def fit_projected(training: Training) -> Found:
     settings, design = training.settings, training.design
     tensor = design.tensor(training.events)
-    if not tensor.squared_norm:
-        raise InputError(
-            f"No patient has codes of {' and '.join(design.modes)} together, so the tensor is "
-            "empty. Give a wider --window, other --modes or --method auto."
-        )
 
     def factorize(
         part: GroupedTensor, outcome: np.ndarray, seed: int, threads: int | None
@@ -36,7 +31,10 @@ def fit_projected(training: Training) -> Found:
         )
 
     def refit(samples: np.ndarray, seed: int) -> np.ndarray:
-        half = factorize(tensor.take(samples), training.outcome[samples], seed, 1)
+        try:
+            half = factorize(tensor.take(samples), training.outcome[samples], seed, 1)
+        except InputError:  # The few pairs or cases all fell in the other half: nothing comes back.
+            return np.zeros((len(design.features), training.rank))
         return design.join(half.code_factors)
 
     tries = (

@@ -12,8 +12,13 @@ Records = Events | Cohort
 
 
 def events_for(records: Records, features: pd.DataFrame, rollups: list[str]) -> Events:
-    """The records' events, if a model with these features and roll-ups can read them."""
+    """The records' events under a model's roll-ups, if they share a code with its features."""
     events = _events(records)
+    if events.provenance.rollups != rollups:
+        from phenoloom.vocabulary.choice import RollupRequest
+        from phenoloom.vocabulary.recoding import recode
+
+        events = recode(events, RollupRequest(trained_with=tuple(rollups)))
     if not (locate(features, events.features) >= 0).any():
         raise InputError(
             f"The data share no code with the model: it knows {_examples(features)}, and the data "

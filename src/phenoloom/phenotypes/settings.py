@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from phenoloom.phenotypes.paper import PAPER_METHODS, USES_LABELS, USES_SIMILARITY
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.threads import thread_count
 
-METHODS = ("auto", "cp", "supervised", "similarity", "kim")
+METHODS = ("auto", *PAPER_METHODS)
 _LEAST = {"rank": 1, "min_patients": 1, "restarts": 1, "resamples": 0, "max_sweeps": 1, "seed": 0}
 _USED_BY = {
-    "cap": METHODS[1:],
-    "supervision": ("supervised", "kim"),
-    "similarity": ("auto", "similarity", "kim"),
+    "cap": PAPER_METHODS,
+    "supervision": USES_LABELS,
+    "similarity": ("auto", *USES_SIMILARITY),
     "tolerance": METHODS,
 }
 

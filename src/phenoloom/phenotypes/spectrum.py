@@ -31,18 +31,20 @@ def choose_rank(held: sparse.csr_array, seed: int) -> int:
 
 
 def rotated_start(held: sparse.csr_array, rank: int, seed: int, shaken: bool = False) -> np.ndarray:
-    """(codes, rank), positive: the leading eigenvectors, rotated so that each has few codes.
+    """(codes, rank or more), positive: leading eigenvectors, rotated so that each has few codes.
 
     Covariance is blind to codes that everybody has, so a start from it spends no phenotype on
     them, and does not split a strong phenotype in two. `shaken` rotates from a random position.
+    Up to half as many spares come too, where their eigenvalues leave the choice open.
     """
     share = held.mean(axis=0, dtype=float) + 1 / held.shape[0]
     scale = share**-0.25  # Halfway to correlations: rare codes count, and their noise does not.
-    values, vectors = _leading_eigenpairs(held, scale, rank, seed)
-    loadings = vectors * np.sqrt(np.abs(values))
-    rotation = np.eye(rank)
+    values, vectors = _leading_eigenpairs(held, scale, min(rank * 3 // 2, len(share)), seed)
+    count = rank + int((values[rank:] * _SHARP_DROP > values[rank - 1]).sum())
+    loadings = (vectors * np.sqrt(np.abs(values)))[:, :count]
+    rotation = np.eye(count)
     if shaken:
-        rotation = linalg.qr(np.random.default_rng(seed).standard_normal((rank, rank)))[0]
+        rotation = linalg.qr(np.random.default_rng(seed).standard_normal((count, count)))[0]
     for _ in range(_ROTATIONS):  # Varimax.
         turned = loadings @ rotation
         squares = turned * turned

@@ -13,11 +13,15 @@ OUTCOME_COLUMNS = ["cases", "outcome_rate", "odds_ratio", "odds_low", "odds_high
 
 
 def titles(phenotypes: pd.DataFrame) -> pd.Series:
-    """A title for each phenotype: the leading code of its first two modes, and more to be unique."""
+    """A title for each phenotype: its two most telling codes, and more if it needs them.
+
+    A telling code has both weight and points, so that one which most patients have seldom leads.
+    """
     ranked = phenotypes.assign(
         label=display_names(phenotypes).map(_shortened),
         mode=pd.factorize(phenotypes["modality"])[0],
-    ).sort_values("weight", ascending=False, kind="stable")
+        telling=phenotypes["weight"] ** 2 * phenotypes["points"].fillna(1),
+    ).sort_values("telling", ascending=False, kind="stable")
     ranked["place"] = ranked.groupby(["phenotype", "mode"]).cumcount()
     ranked = ranked[ranked["place"] < 4].sort_values(["phenotype", "place", "mode"])
     made: dict[int, str] = {}

@@ -18,17 +18,16 @@ from phenoloom.phenotypes.logistic import INTERCEPT_PENALTY, fit_logistic
 from phenoloom.phenotypes.points import memberships
 from phenoloom.phenotypes.tensor import offsets_of
 
-_ROUNDS = 2
-_STEPS = 30
+_ROUNDS = 3
+_STEPS = 15
 _COEFFICIENT_PENALTY = 5.0
-_POINTS_VARIANCE = 0.13
+_POINTS_VARIANCE = 0.22
 _EFFECT_VARIANCE = 0.02  # Of one code's log-odds ratio.
-_ANCHOR = 1.2  # Log-likelihood, for each case, that a full turn of all phenotypes costs.
+_ANCHOR = 1.5  # Log-likelihood, for each case, that a full turn of all phenotypes costs.
 _TAIL_VALUE = 0.1  # The part of that cost which counts when a slot is given away.
 _DEFINING_WEIGHT = 0.3  # A code with this weight never loses its slot.
-_AFFINITY = 0.7
-_LEAST_AFFINITY = 0.0
-_GRAPH = 0.5
+_LEAST_AFFINITY = 0.5
+_GRAPH = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ def affinities(held: sparse.csr_array, points: np.ndarray, neighbours: np.ndarra
         part / np.maximum(part.max(axis=1, keepdims=True), 1e-9)
         for part in (correlation, neighbours)
     )
-    return np.maximum(correlation, _GRAPH * neighbours)
+    return correlation + _GRAPH * np.maximum(neighbours - correlation, 0)
 
 
 def supervise(
@@ -147,9 +146,7 @@ class _Task:
         keeping[anchor.weights >= _DEFINING_WEIGHT] = np.inf
         # New codes go where they are at home, count for the risk, and disturb the fit least.
         room = np.minimum(2 * np.abs(card.coefficients), 1) / (anchor.importance + 0.1)
-        adding = (
-            np.outer(information * lacking**2 / 2, room) * (anchor.affinity + 0.02) ** _AFFINITY
-        )
+        adding = np.outer(information * lacking**2 / 2, room) * anchor.affinity
         adding *= (np.outer(lacking, card.coefficients) > 0) & (anchor.affinity >= _LEAST_AFFINITY)
         value = np.where(used, keeping, adding)
         code, phenotype = np.nonzero(value)

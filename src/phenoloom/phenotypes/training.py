@@ -23,7 +23,7 @@ class Training:
     outcome: np.ndarray  # 0, 1 or NaN.
     # A mask of the samples with a code, or of a bounded random part of them in a large cohort.
     surveyed: np.ndarray
-    graphs: list[sparse.csr_array] | None  # One similarity graph a mode.
+    graphs: list[sparse.csr_array]  # One similarity graph a mode, if the method uses them.
 
     @property
     def supervised(self) -> bool:
