@@ -18,6 +18,7 @@ from phenoloom.cohorts.samples import Samples, about_people, positions
 from phenoloom.cohorts.wording import state
 from phenoloom.data.cohort import Cohort, Labels
 from phenoloom.data.events import Events
+from phenoloom.data.provenance import RowAccount
 from phenoloom.runtime.errors import InputError
 
 # Every stay's record repeats the stays before it. Past this many rows in all, built-in outcomes
@@ -52,8 +53,38 @@ class Request:
 
 
 def build_cohort(events: Events, request: Request) -> Cohort:
-    samples, selection = _choose_samples(events, request), None
-    accounts = []
+    samples, accounts, selection = _selected(events, request)
+    _check_classes(samples, request)
+    table, record_ids = _in_record_order(samples.table)
+    unwanted = named_features(request.drop_code, events, "--drop-code")
+    if samples.outcome is not None:
+        unwanted |= restating_features(events.features, "mortality" in (request.outcome or ""))
+
+    look_back = request.look_back
+    if samples.timed or look_back or selection or unwanted.any() or request.only_listed:
+        windows = windows_of(table, events)
+        if look_back is None and request.outcome is not None:
+            look_back = _affordable_look_back(windows, ~unwanted)
+        records, account = windows.looking_back(look_back).cut(~unwanted, record_ids)
+        accounts.append(account)
+    else:
+        records = whole_records(events, record_ids)
+    if samples.outcome is not None:
+        samples = _checked_for_leaks(samples, table, records, events)
+
+    table, splits = _split(table, events, request)
+    tested = table["fold"][table["fold"] != UNTESTED]
+    covariates = request.labels.covariates if request.labels else ()
+    columns = ["patient_id", "person_id", "outcome", "fold"]
+    columns += ["prediction_time"] * samples.timed + list(covariates)
+    statement = state(samples, records, look_back, selection, events.features[unwanted])
+    statement = replace(statement, splits=splits, accounts=tuple(accounts))
+    return Cohort(records, table[columns], covariates, statement, held_out=tested.nunique() == 1)
+
+
+def _selected(events: Events, request: Request) -> tuple[Samples, list[RowAccount], str | None]:
+    """The samples, their accounts, and the list of codes of which each has one."""
+    samples, accounts, selection = _choose_samples(events, request), [], None
     if request.labels is not None and not request.only_listed:
         accounts.append(samples.account)
         samples = replace(samples, unit="patients or predictions", dropped={})
@@ -64,49 +95,40 @@ def build_cohort(events: Events, request: Request) -> Cohort:
         lacking = windows_of(samples.table, events).sizes(wanted) == 0
         samples = samples.drop("without the required code", lacking)
         selection = listed(events.features[wanted])
-    _check_classes(samples, request)
     if not accounts or samples.dropped:
         accounts.append(samples.account)
+    return samples, accounts, selection
 
-    table, record_ids = _in_record_order(samples.table)
-    unwanted = named_features(request.drop_code, events, "--drop-code")
-    if samples.outcome is not None:
-        unwanted |= restating_features(events.features, "mortality" in (request.outcome or ""))
-    look_back = request.look_back
-    if samples.timed or look_back or selection or unwanted.any() or request.only_listed:
-        windows = windows_of(table, events)
-        if look_back is None and request.outcome is not None:
-            look_back = _affordable_look_back(windows, ~unwanted)
-        records, account = windows.looking_back(look_back).cut(~unwanted, record_ids)
-        accounts.append(account)
-        if samples.timed and not len(records) and samples.outcome is not None:
-            raise InputError(
-                "No event was known by any prediction time. Check the prediction times, or give "
-                "a later --predict-at or a longer --look-back."
-            )
-    else:
-        records = whole_records(events, record_ids)
 
-    covariates = request.labels.covariates if request.labels else ()
-    person = about_people(events.people, "person_id", table["patient_id"])
-    table["person_id"] = (
-        table["patient_id"] if person is None else person.fillna(table["patient_id"])
-    )
-    splits, held_out = "", False
-    if samples.outcome is None:
-        table["fold"] = UNTESTED
-    else:
-        if (split := about_people(events.people, "split", table["patient_id"])) is not None:
-            table["split"] = split
-        table["fold"], splits = assign_folds(table, request.folds, request.seed)
-        held_out = table["fold"].max() == table["fold"][table["fold"] != UNTESTED].min()
-        if caution := suspicion(records, table["outcome"].to_numpy(float)):
-            samples = samples.caution(caution)
-    statement = state(samples, records, look_back, selection, events.features[unwanted])
-    columns = ["patient_id", "person_id", "outcome", "fold"]
-    columns += ["prediction_time"] * samples.timed + list(covariates)
-    statement = replace(statement, splits=splits, accounts=tuple(accounts))
-    return Cohort(records, table[columns], covariates, statement, bool(held_out))
+def _checked_for_leaks(
+    samples: Samples, table: pd.DataFrame, records: Events, events: Events
+) -> Samples:
+    """`table` has the samples in the order of their `records`."""
+    if samples.timed and not len(records):
+        raise InputError(
+            "No event was known by any prediction time. Check the prediction times, or give "
+            "a later --predict-at or a longer --look-back."
+        )
+    death = about_people(events.people, "death_time", table["patient_id"])
+    if samples.timed and not samples.at_discharge and death is not None:
+        dead = (death <= table["prediction_time"]) & table["outcome"].notna()
+        if dead.any():
+            samples = samples.caution("Some prediction times come after the patient's death.")
+    caution = suspicion(records, table["outcome"].to_numpy(float))
+    return samples.caution(caution) if caution else samples
+
+
+def _split(table: pd.DataFrame, events: Events, request: Request) -> tuple[pd.DataFrame, str]:
+    """The table with person_id and fold, and a sentence on the folds."""
+    ids = table["patient_id"]
+    person = about_people(events.people, "person_id", ids)
+    table = table.assign(person_id=ids if person is None else person.fillna(ids))
+    if table["outcome"].isna().all():
+        return table.assign(fold=UNTESTED), ""
+    if (split := about_people(events.people, "split", ids)) is not None:
+        table["split"] = split
+    fold, sentence = assign_folds(table, request.folds, request.seed)
+    return table.assign(fold=fold), sentence
 
 
 def _choose_samples(events: Events, request: Request) -> Samples:
@@ -140,8 +162,7 @@ def _timed(samples: Samples, moment: Moment, events: Events) -> Samples:
 def _check_classes(samples: Samples, request: Request) -> None:
     among = " among patients who had the --with-code by then" if request.with_code else ""
     if samples.table.empty:
-        reasons = ", ".join(f"{reason}: {n:,}" for reason, n in samples.dropped.items())
-        raise InputError(f"Nobody is left in the cohort ({reasons}). Loosen the cohort's options.")
+        raise InputError(f"Nobody is left in the cohort.{samples.losses} Loosen its options.")
     classes = samples.table["outcome"].dropna().unique()
     if samples.outcome is not None and len(classes) < 2:
         found = f"Every outcome is {classes[0]:g}" if len(classes) else "No outcome is left"

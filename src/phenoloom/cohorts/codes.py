@@ -41,7 +41,7 @@ def listed(features: pd.DataFrame) -> str:
         for code, name in zip(features["code"][:_SHOWN], features["name"][:_SHOWN], strict=True)
     ]
     more = len(features) - len(shown)
-    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+    return ", ".join(dict.fromkeys(shown)) + (f" and {more:,} more" if more else "")
 
 
 def _matching(pattern: str, features: pd.DataFrame) -> np.ndarray:

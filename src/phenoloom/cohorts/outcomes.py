@@ -49,11 +49,12 @@ def outcome_samples(name: str, moment: Moment | None, events: Events) -> Samples
         samples = _death_within(365, events, moment)
     cases, controls = _people_by_class(samples)
     if min(cases, controls) < FEWEST_PEOPLE:
-        event = "are readmitted" if name == "readmission-30d" else "die"
+        scarce = "readmissions" if name == "readmission-30d" else "deaths"
         raise InputError(
-            f"Too few {'readmissions' if 'readm' in name else 'deaths or survivors'} for --outcome "
-            f"{name}: of the patients at risk, {cases} {event} and {controls} do not, and at least "
-            f"{FEWEST_PEOPLE} of each are needed. Leave out --outcome, or give --labels."
+            f"Too few {scarce if cases <= controls else 'controls'} for --outcome {name}: "
+            f"{cases:,} patients have the outcome and {controls:,} do not, and at least "
+            f"{FEWEST_PEOPLE} of each are needed.{samples.losses} "
+            "Leave out --outcome, or give your own with --labels."
         )
     return samples
 

@@ -35,6 +35,12 @@ class Samples:
     def account(self) -> RowAccount:
         return RowAccount(self.unit, len(self.table), self.dropped)
 
+    @property
+    def losses(self) -> str:
+        """What was left out, as a sentence to add to an error."""
+        reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in self.dropped.items())
+        return f" Some {self.unit} were left out ({reasons})." if reasons else ""
+
     def drop(self, reason: str, unwanted: np.ndarray | pd.Series) -> "Samples":
         unwanted = np.asarray(unwanted, bool)
         if not unwanted.any():

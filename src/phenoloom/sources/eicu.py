@@ -6,7 +6,7 @@ stays. Each is put on a made-up date, decades from the others, so that no window
 
 from collections.abc import Mapping
 
-from phenoloom.sources.gathering import Gathering, has_columns
+from phenoloom.sources.hospital_tables import HospitalTables, has_columns
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.tables.catalog import Catalog
 from phenoloom.tables.columns import Column, Flag, Id, Number, Text
@@ -60,8 +60,8 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
     )
 
 
-class _Units(Gathering):
-    """A gathering that knows whose each unit stay is, and when it began."""
+class _Units(HospitalTables):
+    """Knows whose each unit stay is, and when it began."""
 
     def __init__(self, catalog: Catalog, workspace: Workspace) -> None:
         super().__init__(catalog, workspace)
@@ -181,7 +181,8 @@ def _drugs(source: _Units) -> None:
     named = []
     for table, offset, entered in tables:
         rows = source.timed(table, offset, entered, **drug, cancelled=Flag("drugordercancelled"))
-        plain = f"regexp_replace(regexp_replace(lower(given), '{_PACKAGE}', ''), '{_DOSE_AND_FORM}', '')"
+        unpacked = f"regexp_replace(lower(given), '{_PACKAGE}', '')"
+        plain = f"regexp_replace({unpacked}, '{_DOSE_AND_FORM}', '')"
         drugs = source.store(
             f"SELECT given, coalesce(nullif(trim({plain}), ''), lower(given)) AS drug "
             f"FROM (SELECT DISTINCT given FROM {rows})"

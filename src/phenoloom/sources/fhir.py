@@ -16,7 +16,7 @@ from phenoloom.sources.fhir_resources import (
     load_resources,
     patient_sql,
 )
-from phenoloom.sources.gathering import NO_PATIENT, Gathering
+from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.sources.timing import known_at_discharge, last_moment, stays_with_deaths
 from phenoloom.tables.catalog import Catalog
@@ -85,14 +85,16 @@ _COLUMNS = f"""
         END)::VARCHAR AS concept,
     {id_sql("medicationReference.reference")} AS medication,
     medicationReference.display AS medication_name,
-    [{{'concept': to_json(i.itemCodeableConcept)::VARCHAR, 'id': {id_sql("i.itemReference.reference")}}}
-        FOR i IN ingredient] AS ingredients,
+    [{{'concept': to_json(i.itemCodeableConcept)::VARCHAR,
+        'id': {id_sql("i.itemReference.reference")}}} FOR i IN ingredient] AS ingredients,
     {_codes("[verificationStatus]")} AS verified, doNotPerform AS forbidden,
     list_contains({_codes("category")}, 'problem-list-item') AS listed_problem,
     {_codes("interpretation")} AS interpreted,
     upper(class.code) AS class, {id_sql("partOf.reference")} AS part_of,
     len([i FOR i IN identifier IF ends_with(i.system, '/encounter-hosp')]) > 0 AS hospital_stay,
     {_codes("[hospitalization.dischargeDisposition]")} AS went"""
+# Discharge dispositions: FHIR's, MIMIC's, the UB-04's and SNOMED's.
+_EXPIRED = "['exp', 'expired', 'died', '20', '371828006']"
 _NO_ID = {"no id": "id IS NULL"}
 _ABNORMAL = "['a', 'aa', 'h', 'hh', 'hu', 'l', 'll', 'lu']"
 
@@ -102,7 +104,7 @@ def recognises(catalog: Catalog) -> bool:
 
 
 def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Reading:
-    source = Gathering(catalog, workspace)
+    source = HospitalTables(catalog, workspace)
     resources = load_resources(source, _FIELDS, _COLUMNS)
     present = dict(
         workspace.sql(f"SELECT type, count(*) FROM {resources} GROUP BY 1 ORDER BY 1").fetchall()
@@ -137,7 +139,7 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
     )
 
 
-def _dated(source: Gathering, rows: Rows, *kept: str) -> Rows:
+def _dated(source: HospitalTables, rows: Rows, *kept: str) -> Rows:
     """The `kept` columns, with time, known_time, and start and stop as the two times were given."""
     times = source.workspace.sql(f"""
         SELECT DISTINCT text FROM (SELECT happened AS text FROM {rows}
@@ -152,7 +154,8 @@ def _dated(source: Gathering, rows: Rows, *kept: str) -> Rows:
     last = "coalesce({0}.last, " + last_moment("{0}.first") + ")"
     return source.extend(
         rows,
-        f"""SELECT {", ".join(f"r.{column}" for column in kept)}, coalesce(a.first, b.first) AS time,
+        f"""SELECT {", ".join(f"r.{column}" for column in kept)},
+                coalesce(a.first, b.first) AS time,
                 greatest({last.format("a")}, {last.format("b")}) AS known_time,
                 a.first AS start, b.first AS stop, {last.format("b")} AS "end"
             FROM {rows} r LEFT JOIN {parsed} a ON a.text::VARCHAR = r.happened
@@ -175,7 +178,7 @@ def _void(rows: Rows) -> Rows:
     )
 
 
-def _visits(source: Gathering, rows: Rows) -> str:
+def _visits(source: HospitalTables, rows: Rows) -> str:
     """Each encounter's patient_id, visit_id, start, end, died, is_stay, and the stay it is in."""
     kept = ("id", "patient_id", "class", "part_of", "hospital_stay", "went")
     rows = source.account(_dated(source, _void(rows).drop(_NO_ID), *kept))
@@ -185,22 +188,26 @@ def _visits(source: Gathering, rows: Rows) -> str:
                 OR class = 'EMER' AND stop > start + INTERVAL 1 DAY, false) AS inpatient
             FROM {rows})
         SELECT e.patient_id, e.id AS visit_id, e.start, e."end",
-            CASE WHEN len(e.went) > 0
-                THEN list_has_any(e.went, ['exp', 'died', 'expired', '20', '371828006']) END AS died,
+            CASE WHEN len(e.went) > 0 THEN list_has_any(e.went, {_EXPIRED}) END AS died,
             e.inpatient AND whole.id IS NULL AS is_stay,
             CASE WHEN e.class IS DISTINCT FROM 'EMER' THEN whole.id END AS stay
         FROM encounters e LEFT JOIN encounters whole ON whole.id = e.part_of AND whole.inpatient""")
 
 
 def _add_events(
-    source: Gathering, rows: Rows, medications: Rows, visits: str, stays: str, options: ReadOptions
+    source: HospitalTables,
+    rows: Rows,
+    medications: Rows,
+    visits: str,
+    stays: str,
+    options: ReadOptions,
 ) -> None:
     modality = _MODALITIES[rows.account.table]
     rows = _void(rows).drop({"normal result": "list_contains(interpreted, 'n')"})
     rows, codes = _coded(source, rows, medications, modality, options.drug_codes)
     rows = rows.drop(
         {
-            "its Medication is not in the export": "codes IS NULL AND medication IS NOT NULL AND NOT found",
+            "its Medication is not in the export": "codes IS NULL AND unresolved",
             "no code": "codes IS NULL",
         }
     )
@@ -223,8 +230,10 @@ def _add_events(
     events = f"""
         SELECT r.patient_id, coalesce(v.stay, r.encounter) AS visit_id, time, known_time,
             {billed} AS billed, codes, {suffix} AS suffix,
-            CASE WHEN len(codes) > 1 THEN row_number() OVER (ORDER BY r.id)::INTEGER END AS source_row
-        FROM {rows} r LEFT JOIN {visits} v ON v.patient_id = r.patient_id AND v.visit_id = r.encounter"""
+            CASE WHEN len(codes) > 1 THEN row_number() OVER (ORDER BY r.id)::INTEGER
+                END AS source_row
+        FROM {rows} r
+        LEFT JOIN {visits} v ON v.patient_id = r.patient_id AND v.visit_id = r.encounter"""
     (source.add_daily if modality == "lab" else source.add)(
         rows,
         f"""SELECT patient_id, '{modality}' AS modality, unnest(codes) || suffix AS code, visit_id,
@@ -234,13 +243,13 @@ def _add_events(
     names = f"SELECT '{modality}' AS modality, code, name FROM {codes}"
     source.add_names(names)
     if modality == "lab":
-        source.add_names(
-            f"SELECT * REPLACE (code || '/abnormal' AS code, name || ', abnormal' AS name) FROM ({names})"
-        )
+        source.add_names(f"""
+            SELECT modality, code || '/abnormal' AS code, name || ', abnormal' AS name
+            FROM ({names})""")
 
 
 def _coded(
-    source: Gathering, rows: Rows, medications: Rows, modality: str, drug_codes: str
+    source: HospitalTables, rows: Rows, medications: Rows, modality: str, drug_codes: str
 ) -> tuple[Rows, str]:
     """The rows with their list of `codes` (several for a mixture), and a table of the codes."""
     if modality != "drug":
@@ -270,7 +279,8 @@ def _coded(
             JOIN {codes} c ON c.concept = coalesce(p.concept, item.concept) GROUP BY whole
         ) mixed ON mixed.whole = m.id""")
     query = f"""
-        SELECT r.*, coalesce(c.billing, false) AS billing, p.id IS NOT NULL AS found,
+        SELECT r.*, coalesce(c.billing, false) AS billing,
+            r.medication IS NOT NULL AND p.id IS NULL AS unresolved,
             CASE WHEN c.code IS NOT NULL THEN [c.code] WHEN p.codes IS NOT NULL THEN p.codes
                  WHEN shown.code IS NOT NULL THEN [shown.code] END AS codes
         FROM {rows} r LEFT JOIN {codes} c USING (concept)

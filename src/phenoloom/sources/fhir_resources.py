@@ -5,7 +5,7 @@ import json
 from phenoloom.data.provenance import RowAccount
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import stage
-from phenoloom.sources.gathering import Gathering
+from phenoloom.sources.hospital_tables import HospitalTables
 from phenoloom.tables.catalog import Catalog, without_copies
 from phenoloom.tables.members import Member
 from phenoloom.tables.workspace import Rows
@@ -50,7 +50,7 @@ def patient_sql(reference: str) -> str:
     return f"CASE WHEN NOT regexp_matches({reference}, {others}) THEN {id_sql(reference)} END"
 
 
-def lines_sql(source: Gathering, member: Member, fields: dict) -> str:
+def lines_sql(source: HospitalTables, member: Member, fields: dict) -> str:
     """A query of each line's `fields`, and `broken` for a line that is not JSON."""
     path = str(member.local(source.workspace.folder)).replace("'", "''")
     path = "".join(f"[{letter}]" if letter in "[*?" else letter for letter in path)
@@ -61,7 +61,7 @@ def lines_sql(source: Gathering, member: Member, fields: dict) -> str:
             maximum_object_size = {_LONGEST_LINE})"""
 
 
-def load_resources(source: Gathering, fields: dict, columns: str) -> Rows:
+def load_resources(source: HospitalTables, fields: dict, columns: str) -> Rows:
     """The newest version of each resource.
 
     `columns` is SQL over `fields`; the table has type, id and status too.
@@ -109,13 +109,13 @@ def damaged(member: Member) -> InputError:
     )
 
 
-def _tally(source: Gathering, table: str) -> tuple[int, int]:
+def _tally(source: HospitalTables, table: str) -> tuple[int, int]:
     return source.workspace.sql(
         f"SELECT count(*) FILTER (broken), count(type) FROM {table}"
     ).fetchall()[0]
 
 
-def _delete(source: Gathering, table: str, condition: str) -> int:
+def _delete(source: HospitalTables, table: str, condition: str) -> int:
     return source.workspace.connection.execute(f"DELETE FROM {table} WHERE {condition}").fetchall()[
         0
     ][0]

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 
 from phenoloom.runtime.errors import InputError
-from phenoloom.sources.gathering import NO_PATIENT, Gathering, found_columns
+from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables, found_columns
 from phenoloom.sources.meds_codes import Meaning, meaning
 from phenoloom.sources.meds_writing import OWN_PEOPLE, read_own
 from phenoloom.sources.reading import Reading, ReadOptions
@@ -42,7 +42,7 @@ def recognises(catalog: Catalog) -> bool:
 def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Reading:
     if not (shards := _shards(catalog)):
         raise InputError(f"{catalog.name} has no Parquet files of MEDS events. Check the path.")
-    source = Gathering(catalog, workspace)
+    source = HospitalTables(catalog, workspace)
     table = catalog.open(shards, name="data")
     if catalog.has(OWN_PEOPLE):
         return read_own(source, table)
@@ -91,7 +91,7 @@ def _shards(catalog: Catalog) -> list[Member]:
     return [member for member, folders in files.items() if "data" in folders] or list(files)
 
 
-def _meanings(source: Gathering, rows: Rows) -> tuple[str, list[str]]:
+def _meanings(source: HospitalTables, rows: Rows) -> tuple[str, list[str]]:
     """A table of each used code's Meaning, and the reasons for which some are left out."""
     described = source.load(
         "codes", {"raw": Text("code")}, name=Text("description"), parents=Raw("parent_codes")
@@ -109,7 +109,7 @@ def _meanings(source: Gathering, rows: Rows) -> tuple[str, list[str]]:
     return source.store(pa.Table.from_pylist(table, _MEANINGS)), reasons
 
 
-def _visits(source: Gathering, marks: str) -> str:
+def _visits(source: HospitalTables, marks: str) -> str:
     """Each admission with its discharge: the one with its id, or else the next in time."""
     return source.store(f"""
         WITH admissions AS (
@@ -127,10 +127,11 @@ def _visits(source: Gathering, marks: str) -> str:
                     AND coalesce(d."end"::DATE <= a.next_start::DATE, true))
             GROUP BY a.patient_id, a.id, a.start
         )
-        SELECT DISTINCT ON (patient_id, visit_id) * FROM paired ORDER BY patient_id, visit_id, start""")
+        SELECT DISTINCT ON (patient_id, visit_id) * FROM paired
+        ORDER BY patient_id, visit_id, start""")
 
 
-def _people(source: Gathering, rows: Rows, marks: str, visits: str) -> str:
+def _people(source: HospitalTables, rows: Rows, marks: str, visits: str) -> str:
     name = "patient_splits" if source.catalog.has("patient_splits") else "subject_splits"
     splits = source.load(name, {**_SUBJECT, "split": Text("split")})
     subjects = source.store(f"SELECT DISTINCT patient_id FROM {rows}")
@@ -156,8 +157,8 @@ def _events(rows: Rows, stays: str) -> str:
     """
     return f"""
         SELECT e.patient_id, modality, code, billed, time,
-            coalesce(e.visit_id, CASE WHEN time <= s."end" OR s."end" IS NULL THEN s.visit_id END) AS visit_id,
-            known_time
+            known_time, coalesce(e.visit_id,
+                CASE WHEN time <= s."end" OR s."end" IS NULL THEN s.visit_id END) AS visit_id
         FROM (SELECT *, CASE WHEN billed THEN {last_moment("time")}
                   ELSE coalesce(time, {_ALWAYS}) END AS known_time FROM {rows}) e
         ASOF LEFT JOIN {stays} s ON e.patient_id = s.patient_id AND e.known_time >= s.start"""

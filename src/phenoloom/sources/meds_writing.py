@@ -21,7 +21,7 @@ from phenoloom.data.events import Events
 from phenoloom.data.features import union
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.version import __version__
-from phenoloom.sources.gathering import Gathering
+from phenoloom.sources.hospital_tables import HospitalTables
 from phenoloom.sources.meds_codes import ADMISSION, DEATH, DISCHARGE, meaning
 from phenoloom.sources.reading import Reading
 from phenoloom.tables.columns import Id, Raw, Text
@@ -89,7 +89,7 @@ def write_meds(batches: Iterable[Events], out: StrPath) -> None:
         _describe(folder, sorted(billed))
 
 
-def read_own(source: Gathering, data: Table) -> Reading:
+def read_own(source: HospitalTables, data: Table) -> Reading:
     """A data set that `write_meds` made."""
     as_stored = ("event_time", "known_time", "count", "source_row")
     wanted = {"subject": Id("subject_id"), "raw": Text("code"), "visit_id": Text("visit_id")}
@@ -144,7 +144,7 @@ def _meds_codes(features: pd.DataFrame) -> list[str]:
         if "/" in code
         and "//" not in code
         and meaning(code, None, [], False)[:2] == (modality, code)
-        else f"{modality.upper() if modality == modality.upper().lower() else modality + '_'}//{code}"
+        else f"{modality.upper() if modality.islower() else modality + '_'}//{code}"
         for modality, code in zip(features["modality"], features["code"], strict=True)
     ]
 

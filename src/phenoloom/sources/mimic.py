@@ -1,7 +1,7 @@
 """MIMIC-III and MIMIC-IV: diagnoses, procedures, prescriptions and abnormal lab results."""
 
 from phenoloom.runtime.errors import InputError
-from phenoloom.sources.gathering import NO_PATIENT, Gathering, has_columns
+from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables, has_columns
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.sources.timing import NEVER, last_moment
 from phenoloom.tables.catalog import Catalog
@@ -30,7 +30,7 @@ def recognises(catalog: Catalog) -> bool:
 
 
 def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Reading:
-    source = Gathering(catalog, workspace)
+    source = HospitalTables(catalog, workspace)
     admissions = source.load(
         "admissions",
         {**_PATIENT, "visit_id": _VISIT, "start": Time("admittime"), "end": Time("dischtime")},
@@ -38,10 +38,10 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
         died=Flag("hospital_expire_flag"),
     )
     source.account(admissions := admissions.drop({**NO_PATIENT, "no stay id": "visit_id IS NULL"}))
-    says_who_died = catalog.has("admissions") and catalog.table("admissions").find("deathtime")
+    otherwise = "false" if has_columns(catalog, "admissions", "deathtime") else "NULL"
     stays = source.store(f"""
         SELECT patient_id, visit_id, min(start) AS start, max({last_moment('"end"')}) AS "end",
-            bool_or(death IS NOT NULL OR coalesce(died, {"false" if says_who_died else "NULL"})) AS died
+            bool_or(death IS NOT NULL OR coalesce(died, {otherwise})) AS died
         FROM {admissions} GROUP BY patient_id, visit_id""")
     for modality in filter(options.wants, _ICD):
         _billed(source, modality, stays)
@@ -71,7 +71,7 @@ def _is_third(catalog: Catalog) -> bool:
     )
 
 
-def _people(source: Gathering, admissions: Rows, stays: str, version: str) -> str:
+def _people(source: HospitalTables, admissions: Rows, stays: str, version: str) -> str:
     patients = source.account(source.load("patients", _PATIENT, dod=Time("dod")).drop(NO_PATIENT))
     followed = _FOLLOW_UP_DAYS[version] if patients.account.kept else 0
     return f"""
@@ -84,7 +84,7 @@ def _people(source: Gathering, admissions: Rows, stays: str, version: str) -> st
         GROUP BY patient_id"""
 
 
-def _icd_rows(source: Gathering, name: str, modality: str, /, **columns: Column) -> Rows:
+def _icd_rows(source: HospitalTables, name: str, modality: str, /, **columns: Column) -> Rows:
     """A table of ICD codes with `code` spelled in full, or null if the version is not 9 or 10."""
     catalog, (_, ninth, tenth) = source.catalog, _ICD[modality]
     required: dict[str, Column] = {"icd": Id("icd_code|icd9_code")}
@@ -101,7 +101,7 @@ def _icd_rows(source: Gathering, name: str, modality: str, /, **columns: Column)
     return source.extend(rows, f"SELECT *, {spelling.spell_sql(system, 'icd')} AS code FROM {rows}")
 
 
-def _billed(source: Gathering, modality: str, stays: str) -> None:
+def _billed(source: HospitalTables, modality: str, stays: str) -> None:
     plural = _ICD[modality][0]
     rows = _icd_rows(
         source, f"{plural}_icd", modality, **_PATIENT, visit_id=_VISIT, day=Time("chartdate")
@@ -117,9 +117,9 @@ def _billed(source: Gathering, modality: str, stays: str) -> None:
             FROM {rows} LEFT JOIN {stays} USING (patient_id, visit_id)""",
     )
     titles = _icd_rows(source, f"d_icd_{plural}", modality, name=Text("long_title|short_title"))
-    source.add_names(
-        f"SELECT '{modality}' AS modality, code, name FROM {titles} WHERE icd IN (SELECT icd FROM {rows})"
-    )
+    source.add_names(f"""
+        SELECT '{modality}' AS modality, code, name FROM {titles}
+        WHERE icd IN (SELECT icd FROM {rows})""")
 
 
 def drug_name(name: str) -> str:
@@ -131,7 +131,7 @@ def _drug_name_sql(name: str) -> str:
     return f"lower(regexp_replace(trim({name}), '\\s+', ' ', 'g'))"
 
 
-def _prescriptions(source: Gathering, stays: str, drug_codes: str) -> None:
+def _prescriptions(source: HospitalTables, stays: str, drug_codes: str) -> None:
     rows = source.load(
         "prescriptions",
         {**_PATIENT, "drug": Text("drug")},
@@ -160,7 +160,7 @@ def _prescriptions(source: Gathering, stays: str, drug_codes: str) -> None:
     )
 
 
-def _labs(source: Gathering) -> None:
+def _labs(source: HospitalTables) -> None:
     rows = source.load(
         "labevents",
         {**_PATIENT, "item": Id("itemid"), "time": Time("charttime")},

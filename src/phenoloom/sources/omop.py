@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
-from phenoloom.sources.gathering import NO_PATIENT, Gathering, has_columns
-from phenoloom.sources.omop_concepts import ingredients, load_concepts, unknown_code, used_concepts
+from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables, has_columns
+from phenoloom.sources.omop_concepts import (
+    code_names,
+    ingredients,
+    load_concepts,
+    unknown_code,
+    used_concepts,
+)
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.sources.timing import known_at_discharge, last_moment, stays_with_deaths
 from phenoloom.tables.catalog import Catalog
@@ -16,18 +22,20 @@ _VISIT = Id("visit_occurrence_id")
 _INPATIENT = "(9201, 262, 8717, 32037, 581379, 581383, 581384)"
 # Outpatient, office, clinic, home, pharmacy, laboratory, telehealth and long-term care. Any other
 # visit is a stay if it lasts over a day, as emergency and observation stays do.
-_NOT_A_STAY = "(9202, 8756, 581477, 38004207, 581476, 581458, 32036, 5083, 722455, 42898160, 8863, 8676, 8546)"
+_NOT_A_STAY = """(9202, 8756, 581477, 38004207, 581476, 581458, 32036, 5083, 722455, 42898160,
+    8863, 8676, 8546)"""
 _DISCHARGED_DEAD = "(4216643, 44814686)"
 # Type concepts: an order or a lab report, which is recorded as it happens.
 _CHARTED = "coalesce(type IN (32833, 38000275, 32856, 32818), false)"
 # Type concepts: claims, billing and discharge records.
-_CLAIMED = """coalesce(type IN (32810, 32812, 32821, 32823, 32824, 32844, 32845, 32846, 32852, 32853,
-    32854, 32855, 32871, 32872, 32873, 38000179), false)"""
+_CLAIMED = """coalesce(type IN (32810, 32812, 32821, 32823, 32824, 32844, 32845, 32846, 32852,
+    32853, 32854, 32855, 32871, 32872, 32873, 38000179), false)"""
 _DIAGNOSIS_CODE = "coalesce(source_vocabulary IN ('ICD9CM', 'ICD10CM', 'ICD10'), false)"
 _PROCEDURE_CODE = "coalesce(source_vocabulary IN ('ICD9Proc', 'ICD10PCS', 'CPT4', 'HCPCS'), false)"
 _BILLING = f"{_CLAIMED} OR {_DIAGNOSIS_CODE} OR {_PROCEDURE_CODE}"
 _OBSERVED = f"""CASE
-    WHEN {_DIAGNOSIS_CODE} OR kind IN ('Clinical Finding', 'Disorder', 'Context-dependent') THEN 'diagnosis'
+    WHEN {_DIAGNOSIS_CODE} OR kind IN ('Clinical Finding', 'Disorder', 'Context-dependent')
+        THEN 'diagnosis'
     WHEN {_PROCEDURE_CODE} OR kind = 'Procedure' THEN 'procedure' ELSE 'lab' END"""
 
 
@@ -67,7 +75,7 @@ def recognises(catalog: Catalog) -> bool:
 
 
 def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Reading:
-    source = Gathering(catalog, workspace)
+    source = HospitalTables(catalog, workspace)
     people = _people(source)
     visits = _visits(source)
     stays = source.store(stays_with_deaths(f"(FROM {visits} WHERE is_stay)", people))
@@ -83,7 +91,7 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
         (source.add_daily if domain.modality == "lab" else source.add)(
             rows, f"SELECT patient_id, modality, code, visit_id, time, known_time FROM ({events})"
         )
-        source.add_names(_names(rows))
+        source.add_names(code_names(source, rows))
         if domain.modality == "drug" and catalog.has("concept_ancestor"):
             maps["ingredient"] = workspace.sql(
                 f"FROM {source.store(ingredients(source, concepts, used))}"
@@ -114,7 +122,7 @@ def time_sql(name: str) -> str:
     return f"coalesce({name}_clock, {name}_day)"
 
 
-def _people(source: Gathering) -> str:
+def _people(source: HospitalTables) -> str:
     person = source.load("person", _PERSON)
     death = source.load("death", _PERSON, **dated("death", "death_date"))
     periods = source.load("observation_period", _PERSON, until=Time("observation_period_end_date"))
@@ -127,10 +135,11 @@ def _people(source: Gathering) -> str:
     return source.store(f"""
         SELECT patient_id, min({last_moment(time_sql("death"))}) AS death_time,
             max({last_moment("until")}) AS observed_until
-        FROM ({" UNION ALL BY NAME ".join(f"FROM {rows}" for rows in tables)}) GROUP BY patient_id""")
+        FROM ({" UNION ALL BY NAME ".join(f"FROM {rows}" for rows in tables)})
+        GROUP BY patient_id""")
 
 
-def _visits(source: Gathering) -> str:
+def _visits(source: HospitalTables) -> str:
     rows = source.load(
         "visit_occurrence",
         {**_PERSON, "visit_id": _VISIT},
@@ -149,7 +158,7 @@ def _visits(source: Gathering) -> str:
         FROM {rows} GROUP BY patient_id, visit_id""")
 
 
-def _coded_rows(source: Gathering, domain: _Domain, concepts: str) -> tuple[Rows, str]:
+def _coded_rows(source: HospitalTables, domain: _Domain, concepts: str) -> tuple[Rows, str]:
     """A domain's rows with their modality, code and times, and the concepts that they use."""
     prefix = domain.prefix
     rows = source.load(
@@ -190,16 +199,7 @@ def _coded_rows(source: Gathering, domain: _Domain, concepts: str) -> tuple[Rows
     return source.extend(rows, query), used
 
 
-def _names(rows: Rows) -> str:
-    """A code without a concept name takes its commonest source name, one with words if it can."""
-    return f"""
-        SELECT modality, code,
-            first(name ORDER BY regexp_matches(name, '[a-zA-Z]{{3}}') DESC, uses DESC, name) AS name
-        FROM (SELECT modality, code, name, count(*) AS uses FROM {rows} WHERE name IS NOT NULL GROUP BY ALL)
-        GROUP BY modality, code"""
-
-
-def _note_concepts(source: Gathering, concepts: str) -> None:
+def _note_concepts(source: HospitalTables, concepts: str) -> None:
     """note_nlp has no person and no clinical date: both come from the note."""
     note = {"note": Id("note_id")}
     notes = source.load("note", {**note, **_PERSON}, visit_id=_VISIT, **dated("note", "note_date"))
@@ -223,6 +223,7 @@ def _note_concepts(source: Gathering, concepts: str) -> None:
     )
     source.add(
         rows,
-        f"""SELECT patient_id, 'note' AS modality, coalesce(code, {unknown_code("concept")}) AS code,
-            name, visit_id, time, {last_moment("time")} AS known_time FROM {rows}""",
+        f"""SELECT patient_id, 'note' AS modality, name,
+            coalesce(code, {unknown_code("concept")}) AS code, visit_id, time,
+            {last_moment("time")} AS known_time FROM {rows}""",
     )

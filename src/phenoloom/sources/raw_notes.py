@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from phenoloom.data.atomic import StrPath
 from phenoloom.sources import fhir_resources as fhir
-from phenoloom.sources.gathering import Gathering, found_columns
+from phenoloom.sources.hospital_tables import HospitalTables, found_columns
 from phenoloom.sources.omop import dated, time_sql
 from phenoloom.sources.timing import last_moment
 from phenoloom.tables.catalog import Catalog, open_catalog
@@ -106,16 +106,17 @@ def _batches(
     catalog: Catalog, tables: list[tuple[Table, _Layout]], documents: list[Member]
 ) -> Iterator[pa.Table]:
     with Workspace() as workspace:
-        source = Gathering(catalog, workspace)
+        source = HospitalTables(catalog, workspace)
         yield from chain.from_iterable(_from_table(source, *found) for found in tables)
         seen: set[str] = set()
         yield from chain.from_iterable(_from_export(source, member, seen) for member in documents)
 
 
-def _from_table(source: Gathering, table: Table, layout: _Layout) -> Iterator[pa.Table]:
+def _from_table(source: HospitalTables, table: Table, layout: _Layout) -> Iterator[pa.Table]:
     admissions = source.load("admissions", {}, visit_id=Id("hadm_id"), left=Time("dischtime"))
     discharges = source.store(f"""
-        SELECT visit_id, max({last_moment('"left"')}) AS discharged FROM {admissions} GROUP BY ALL""")
+        SELECT visit_id, max({last_moment('"left"')}) AS discharged
+        FROM {admissions} GROUP BY ALL""")
     wanted = found_columns(table, layout.required, layout.optional)
     for chunk in map(plain_text, table.chunks(wanted, _BATCH_NOTES)):
         source.workspace.connection.register(
@@ -133,7 +134,7 @@ def _from_table(source: Gathering, table: Table, layout: _Layout) -> Iterator[pa
         )
 
 
-def _from_export(source: Gathering, member: Member, seen: set[str]) -> Iterator[pa.Table]:
+def _from_export(source: HospitalTables, member: Member, seen: set[str]) -> Iterator[pa.Table]:
     """`seen` holds the ids of the documents so far."""
     import duckdb
 
