@@ -1,5 +1,6 @@
 """Events: every patient's coded record, in columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,6 +42,8 @@ class Events(Displayed):
     # observed_until, split ("train", "tuning" or "held_out").
     people: pd.DataFrame | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    # The roll-up maps that the source brought or that were applied, by name.
+    code_maps: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.feature)

@@ -3,6 +3,7 @@
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
 from phenoloom.data.counts import Window
 from phenoloom.data.events import Events
@@ -30,9 +31,26 @@ def parse_window(window: Window) -> Window:
 
 def resolve_window(window: Window | None, events: Events) -> Window:
     """The window to use for `events`: the given one if they allow it, or else the default."""
-    if window is None:
-        return default_window(*dated_by_modality(events))
-    return checked_window(window, events.time is not None, events.visit is not None)
+    if window is not None:
+        return checked_window(window, events.time is not None, events.visit is not None)
+    if events.time is None:
+        return "patient"
+    size = len(events.features)
+    total = np.bincount(events.feature, minlength=size)
+    undated = np.bincount(events.feature[np.isnat(events.time)], minlength=size)
+    return window_for(None, events.features.assign(events=total, dated=total - undated))
+
+
+def window_for(window: Window | None, tally: pd.DataFrame) -> Window:
+    """The same from each feature's modality and numbers of `events`, `dated` and `with_visit`.
+
+    The default is thirty days where there are times, unless a modality would then have no pairs.
+    """
+    if window is not None:
+        return checked_window(window, tally["dated"].any(), tally["with_visit"].any())
+    sums = tally.groupby("modality")[["events", "dated"]].sum()
+    never_dated = sums["events"][sums["dated"] == 0].sum()
+    return DEFAULT_DAYS if never_dated < _UNDATED_SHARE * sums["events"].sum() else "patient"
 
 
 def checked_window(window: Window, has_times: bool, has_visits: bool) -> Window:
@@ -48,23 +66,3 @@ def checked_window(window: Window, has_times: bool, has_visits: bool) -> Window:
             "Add one, or use --window visit or --window patient."
         )
     return window
-
-
-def default_window(dated: dict[str, int], total: dict[str, int]) -> Window:
-    """Thirty days where there are times, unless that would leave a modality with no pairs."""
-    never_dated = sum(events for modality, events in total.items() if not dated[modality])
-    return DEFAULT_DAYS if never_dated < _UNDATED_SHARE * sum(total.values()) else "patient"
-
-
-def dated_by_modality(events: Events) -> tuple[dict[str, int], dict[str, int]]:
-    """The number of dated events, and of all events, in each modality."""
-
-    def tally(feature: np.ndarray) -> dict[str, int]:
-        features = events.features.assign(n=np.bincount(feature, minlength=len(events.features)))
-        return features.groupby("modality")["n"].sum().to_dict()
-
-    total = tally(events.feature)
-    if events.time is None:
-        return dict.fromkeys(total, 0), total
-    undated = tally(events.feature[np.isnat(events.time)])
-    return {modality: total[modality] - undated[modality] for modality in total}, total
