@@ -22,6 +22,11 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
+def vector_frame(vectors: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    """The columns dim_1, dim_2, ..."""
+    return pd.DataFrame(vectors, index, [f"dim_{k + 1}" for k in range(vectors.shape[1])])
+
+
 def nearest_rows(similarity: np.ndarray, candidates: np.ndarray, top: int) -> np.ndarray:
     """The `top` rows marked in `candidates`, most similar first; ties keep their order."""
     if top < 1:
@@ -39,7 +44,7 @@ class Embedding(Displayed):
     excluded: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=[*IDENTITY, "reason"], dtype="str")
     )
-    # The kept eigenvalues or singular values, then the first discarded one, where a method has them.
+    # The kept eigenvalues or singular values, then the first discarded one; or empty.
     spectrum: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def __repr__(self) -> str:
@@ -87,7 +92,7 @@ class Embedding(Displayed):
     def most_similar(
         self, query: str, *, modality: str | None = None, top: int = 10, by_modality: bool = False
     ) -> pd.DataFrame:
-        """The `top` nearest features, overall or in each modality: modality, code, name, similarity."""
+        """The `top` nearest, overall or in each modality: modality, code, name, similarity."""
         modalities = self.features["modality"]
         if modality is not None and modality not in modalities.unique():
             raise InputError(

@@ -66,7 +66,7 @@ def claime_association(cells: Cells, side: np.ndarray) -> Association:
 
 
 def cl_association(cells: Cells, side: np.ndarray | None = None) -> Association:
-    """PMI_CL of Proposition 2.2. Given `side`, less the bias that record lengths put on each block."""
+    """PMI_CL of Proposition 2.2. Given `side`, less the bias from record lengths."""
     together = np.zeros(cells.size, int)
     margins = cells.margins("count", together)
     contrast = Contrast.of(cells, together, margins)

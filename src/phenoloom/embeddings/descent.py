@@ -1,10 +1,14 @@
 """Gradient descent on a patient-level loss, with new negatives in every epoch."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from phenoloom.embeddings.factoring import principal_axes, ridge_inverse
-from phenoloom.embeddings.losses import Loss
 from phenoloom.runtime.progress import stage
+
+if TYPE_CHECKING:
+    from phenoloom.embeddings.losses import Loss
 
 NEGATIVES = 10
 _RATE = 0.5
@@ -14,14 +18,13 @@ _DECAY = 30
 _HALVINGS = 40
 
 
-def descend(loss: Loss, dim: int, epochs: int, seed: int) -> np.ndarray:
-    """Vectors (features, dim) that minimise `loss`, from a random start.
+def descend(loss: "Loss", start: np.ndarray, epochs: int, rng: np.random.Generator) -> np.ndarray:
+    """Vectors (features, dim) that minimise `loss`.
 
     A side's gradient is multiplied by the inverse of the penalty's curvature, so one learning rate
     suits data of any scale. A step that would raise the epoch's loss is halved.
     """
-    rng = np.random.default_rng(seed)
-    vectors = rng.standard_normal((len(loss.side), dim)) / np.sqrt(len(loss.side))
+    vectors = start.astype(float)
     velocity = np.zeros_like(vectors)
     trust = 1.0
     with stage("Descending", epochs) as advance:

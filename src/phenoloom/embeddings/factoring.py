@@ -18,6 +18,7 @@ _RIDGE = 1e-7
 class Factored(NamedTuple):
     vectors: np.ndarray  # (size, dim)
     spectrum: np.ndarray  # (dim + 1,), or empty.
+    temperature: float | None = None
 
 
 def factor_symmetric(
@@ -39,7 +40,7 @@ def factor_across(
     With two sides, the eigenvectors of A are (u, v) / sqrt(2) for the singular vectors of its
     block, which solves it. With more, they start alternating least squares.
     """
-    vectors, spectrum = factor_symmetric(operator, dim, pool, seed)
+    vectors, spectrum, _ = factor_symmetric(operator, dim, pool, seed)
     sides = side.max() + 1
     vectors *= np.sqrt(sides / (sides - 1))
     if sides > 2:

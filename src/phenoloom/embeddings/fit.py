@@ -13,7 +13,6 @@ from phenoloom.data.features import IDENTITY, KEY
 from phenoloom.embeddings.cells import Cells
 from phenoloom.embeddings.methods import (
     DEFAULT_EPOCHS,
-    DEFAULT_TEMPERATURE,
     METHODS,
     Method,
     Task,
@@ -90,8 +89,6 @@ def embed_counts(
     settings: dict[str, Any] = {"method": method, **counts.settings, "min_patients": min_patients}
     if chosen.on_patients:
         settings["epochs"] = epochs or DEFAULT_EPOCHS
-    if method == "claime-softmax":
-        settings["temperature"] = temperature = temperature or DEFAULT_TEMPERATURE
 
     with stage(f"Embedding {keep.sum():,} features"), worker_pool(threads) as pool:
         cells = Cells(counts, pool, keep)
@@ -100,11 +97,13 @@ def embed_counts(
         paired = _paired_features(cells, side, method)
         max_dim = _checked_max_dim(dim, side, method)
         task = Task(cells, side, dim, seed, events, epochs or DEFAULT_EPOCHS, temperature, max_dim)
-        vectors, spectrum = chosen.fit(task)
+        vectors, spectrum, temperature = chosen.fit(task)
     if dim is None:
         tell(f"Chose {vectors.shape[1]} dimensions from the spectrum.")
     if not keep.all():
         tell(f"Left out {(~keep).sum():,} features of fewer than {min_patients:,} patients.")
+    if temperature:
+        settings["temperature"] = temperature
     if chosen.uses_sides:
         settings["sides"] = resolved
     return Embedding(
@@ -136,7 +135,7 @@ def _paired_features(cells: Cells, side: np.ndarray, method: str) -> np.ndarray:
         if not margins.any():
             raise InputError(
                 f"--method {method} needs pairs of two modalities, and no patient has both inside "
-                "the window. Widen --window, check that the patient ids agree, or use --method auto."
+                "the window. Widen --window, check that the ids agree, or use --method auto."
             )
     if method.startswith("cl") and cells.counts.n_patients < 2:
         raise InputError(
@@ -161,14 +160,9 @@ def _checked_max_dim(dim: int | None, side: np.ndarray, method: str) -> int:
 
 
 def _excluded(counts: Counts, keep: np.ndarray, min_patients: int) -> pd.DataFrame:
+    reason = "fewer than {:,} patients have it. Lower --min-patients to keep it".format
     tables = [
-        features[IDENTITY].assign(
-            reason=f"fewer than {least:,} patients have it; {command} again with a lower "
-            "--min-patients"
-        )
-        for features, least, command in (
-            (counts.excluded, counts.min_patients, "count"),
-            (counts.features[~keep], min_patients, "embed"),
-        )
+        counts.excluded[IDENTITY].assign(reason=reason(counts.min_patients)),
+        counts.features[~keep][IDENTITY].assign(reason=reason(min_patients)),
     ]
     return pd.concat(tables).astype("str").sort_values(KEY, ignore_index=True)

@@ -22,11 +22,9 @@ class Loss:
     With a `temperature` it is that many times loss (2.4), plus the same penalty.
     """
 
-    def __init__(
-        self, tokens: sparse.csr_array, side: np.ndarray, temperature: float | None = None
-    ) -> None:
+    def __init__(self, tokens: sparse.csr_array, side: np.ndarray) -> None:
         self.side = side
-        self.temperature = temperature
+        self.temperature: float | None = None
         self.patients = tokens.shape[0]
         self.sides = int(side.max()) + 1
         self.pairs = list(combinations(range(self.sides), 2)) or [(0, 0)]
@@ -58,9 +56,16 @@ class Loss:
             others = vectors[~rows] if self.sides > 1 else vectors
             yield rows, others.T @ others
 
+    def score_spread(self, vectors: np.ndarray) -> float:
+        """The root mean square of s_ij / (T_i T_j) over token pairs, for any two patients."""
+        means = self._sums(vectors) * reciprocal(self._lengths)[:, :, None]
+        shares = self._lengths / self._lengths.sum(axis=1, keepdims=True)
+        moments = (means * shares[:, :, None]).transpose(0, 2, 1) @ means
+        return float(np.sqrt(np.mean([np.vdot(moments[a], moments[b]) for a, b in self.pairs])))
+
     def at(self, vectors: np.ndarray, batches: np.ndarray) -> tuple[float, Gradient]:
         """The loss, and a function that computes its gradient."""
-        sums = (self._weights @ vectors).reshape(self.sides, self.patients + 1, -1)[:, batches]
+        sums = self._sums(vectors)[:, batches]
         direct = np.empty_like(vectors)
         for rows, gram in self.grams(vectors):
             direct[rows] = vectors[rows] @ gram * (2 if self.sides == 1 else 1)
@@ -84,6 +89,10 @@ class Loss:
             return direct + self._weights.T @ by_sum.reshape(-1, vectors.shape[1])
 
         return float(value), gradient
+
+    def _sums(self, vectors: np.ndarray) -> np.ndarray:
+        """(sides, patients + 1, dim): the sum of v_w / q_w over each record."""
+        return (self._weights @ vectors).reshape(self.sides, self.patients + 1, -1)
 
     def _contrast(
         self, scores: np.ndarray, batches: np.ndarray, first: int, second: int, positives: float

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from phenoloom.embeddings.association import Association
 from phenoloom.embeddings.auto import auto_association, auto_eigenpairs, auto_vectors
 from phenoloom.embeddings.cells import Cells
 from phenoloom.embeddings.contrastive import cl_association, claime_association
+from phenoloom.embeddings.descent import descend
 from phenoloom.embeddings.factoring import Factored, factor_across, factor_symmetric
 from phenoloom.embeddings.kpca import kernel_association
 from phenoloom.embeddings.pmi import pmi_association
@@ -17,8 +19,11 @@ from phenoloom.embeddings.weighted import claime_weighted
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.memory import require_memory
 
+if TYPE_CHECKING:
+    from phenoloom.embeddings.losses import Loss
+
 DEFAULT_EPOCHS = 80
-DEFAULT_TEMPERATURE = 1.0
+_TEMPERATURE_IN_SPREADS = 3
 
 
 @dataclass(frozen=True)
@@ -69,20 +74,33 @@ def _symmetric(
     return fit
 
 
-def _descent(task: Task, side: np.ndarray) -> Factored:
-    from phenoloom.embeddings.descent import descend
+def _loss(task: Task, side: np.ndarray, dim: int) -> "Loss":
     from phenoloom.embeddings.losses import Loss
     from phenoloom.embeddings.records import token_matrix
 
     assert task.events is not None
-    dim, patients = task.dim(), task.events.n_patients
+    patients = task.events.n_patients
     require_memory(
         80 * len(task.events) + 8 * patients * (6 * dim + 60) * (side.max() + 1),
         f"Gradient descent on {patients:,} patients",
         "Lower --dim, or use a method that works on summaries, such as claime.",
     )
-    loss = Loss(token_matrix(task.events, task.cells.features), side, task.temperature)
-    return Factored(descend(loss, dim, task.epochs, task.seed), np.empty(0))
+    return Loss(token_matrix(task.events, task.cells.features), side)
+
+
+def _linear_descent(task: Task, side: np.ndarray) -> Factored:
+    dim, rng = task.dim(), np.random.default_rng(task.seed)
+    start = rng.standard_normal((len(side), dim)) / np.sqrt(len(side))
+    return Factored(descend(_loss(task, side, dim), start, task.epochs, rng), np.empty(0))
+
+
+def _softmax_descent(task: Task) -> Factored:
+    """It starts from CLAIME, its limit at a high temperature, whose scores set the scale."""
+    start = _claime(task).vectors
+    loss = _loss(task, task.side, start.shape[1])
+    loss.temperature = task.temperature or _TEMPERATURE_IN_SPREADS * loss.score_spread(start) or 1.0
+    vectors = descend(loss, start, task.epochs, np.random.default_rng(task.seed))
+    return Factored(vectors, np.empty(0), loss.temperature)
 
 
 _ACROSS = {"cross_modal": True, "uses_sides": True}
@@ -92,13 +110,13 @@ METHODS = {
     "claime-weighted": Method(
         lambda task: claime_weighted(task.cells, task.side, task.dim(), task.seed), **_ACROSS
     ),
-    "claime-gd": Method(lambda task: _descent(task, task.side), on_patients=True, **_ACROSS),
-    "claime-softmax": Method(lambda task: _descent(task, task.side), on_patients=True, **_ACROSS),
+    "claime-gd": Method(lambda task: _linear_descent(task, task.side), on_patients=True, **_ACROSS),
+    "claime-softmax": Method(_softmax_descent, on_patients=True, **_ACROSS),
     "cl": Method(_symmetric(lambda task: cl_association(task.cells))),
     "cl-debiased": Method(
         _symmetric(lambda task: cl_association(task.cells, task.side)), uses_sides=True
     ),
-    "cl-gd": Method(lambda task: _descent(task, np.zeros_like(task.side)), on_patients=True),
+    "cl-gd": Method(lambda task: _linear_descent(task, np.zeros_like(task.side)), on_patients=True),
     "concate": Method(_symmetric(lambda task: pmi_association(task.cells))),
     "concate-debiased": Method(
         _symmetric(lambda task: pmi_association(task.cells, task.side)), uses_sides=True

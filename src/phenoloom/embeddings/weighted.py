@@ -73,7 +73,7 @@ def claime_weighted(cells: Cells, side: np.ndarray, dim: int, seed: int) -> Fact
     )
     covariance = _within_sides((1 - _SHRINKAGE) * excess.clip(0), directions, side)
     whitened = Whitened(centred(~within), covariance)
-    vectors, correlations = factor_across(whitened, side, dim, cells.pool, seed)
+    vectors, correlations, _ = factor_across(whitened, side, dim, cells.pool, seed)
     return Factored(covariance.power_times(0.5, vectors) * scale[:, None], correlations)
 
 

@@ -38,7 +38,7 @@ def known_pair_auc(embedding: Embedding, pairs: pd.DataFrame, *, seed: int = 0) 
 
 
 def _distinct_pairs(pairs: pd.DataFrame, features: pd.DataFrame) -> tuple[int, np.ndarray]:
-    """The number of distinct pairs, and the (covered, 2) rows, lower first, of those with vectors."""
+    """The number of distinct pairs, and the rows (lower first) of those that have vectors."""
     ends = pd.concat(pair_ends(pairs))
     numbers = ends.groupby(KEY).ngroup().to_numpy().reshape(2, -1).T
     rows = locate(ends, features).reshape(2, -1).T
@@ -84,7 +84,7 @@ def _other_cosines(
 def _with_interval(
     percentiles: np.ndarray, known: np.ndarray, rng: np.random.Generator
 ) -> list[float]:
-    """The mean, and a Bayesian bootstrap over features: pairs that share one are not independent."""
+    """The mean, and a Bayesian bootstrap over features, as pairs that share one are related."""
     ranked = np.isfinite(percentiles)
     if not ranked.any():
         return [np.nan] * 3

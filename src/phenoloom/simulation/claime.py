@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenoloom.data.embedding import Embedding
+from phenoloom.data.embedding import Embedding, vector_frame
 from phenoloom.data.events import Events
 from phenoloom.data.provenance import Provenance
 from phenoloom.runtime.errors import InputError
@@ -43,12 +43,12 @@ def simulate_claime(
     """
     skewed = setting == "skewed"
     features = (800 if skewed else 200) if features is None else features
-    _check(setting, patients, features, dim, c, rho)
+    _check(patients, features, dim, c, rho)
     rng = np.random.default_rng(seed)
     sizes = features // 2, features - features // 2
     vectors = _true_vectors(sizes, dim, rng)
     if setting == "corollary":
-        # The paper's theory has the PMI near V V' / p, and (2.1) with c_i ~ N(0, I) has it near V V'.
+        # The corollary needs the PMI of Theorem 3.1, V V' / p. Model (2.1) gives V V'.
         vectors = [np.linalg.qr(block)[0] / np.sqrt(dim) for block in vectors]
     if skewed:
         vectors = [6 * block for block in vectors]
@@ -78,13 +78,11 @@ def simulate_claime(
     return SimulatedRecords(
         _events(tables, ids, table),
         Embedding(table, np.vstack(vectors).astype(np.float32), settings),
-        pd.DataFrame(states, ids, [f"dim_{k + 1}" for k in range(dim)]),
+        vector_frame(states, ids),
     )
 
 
-def _check(setting: str, patients: int, features: int, dim: int, c: float, rho: float) -> None:
-    if setting not in SETTINGS:
-        raise InputError(f"The setting is {setting!r}. Give one of {', '.join(SETTINGS)}.")
+def _check(patients: int, features: int, dim: int, c: float, rho: float) -> None:
     if patients < 1 or dim < 1:
         raise InputError("--patients and --dim must be 1 or more.")
     if features < (least := 4 * dim + 2):
