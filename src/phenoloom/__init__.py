@@ -26,7 +26,7 @@ _EXPORTS = {
     "pipeline.patients": ["embed_patients", "similar_patients"],
     "pipeline.phenotype_study": ["reproduce_phenotyping"],
     "pipeline.phenotyping": ["Phenotyper", "evaluate", "predict"],
-    "pipeline.pooling": ["merge", "share"],
+    "pipeline.pooling": ["merge", "share", "merged_sites"],
     "pipeline.reading": ["read", "read_known_pairs", "read_labels", "read_names", "scan"],
     "pipeline.report": ["report"],
     "pipeline.run": ["demo", "run"],
