@@ -13,12 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from phenoloom.data.atomic import MANIFEST
+from phenoloom.data.atomic import MANIFEST, MAX_MANIFEST_BYTES
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.memory import require_memory
 
 STATEMENT = "README.txt"
-MAX_MANIFEST_BYTES = 2**22
 MAX_TEXT_BYTES = 4096
 _MAX_FOOTER_BYTES = 2**24
 _BYTES_PER_VALUE = 32  # Decoded, converted and copied once more.

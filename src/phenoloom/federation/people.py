@@ -1,0 +1,57 @@
+"""Who is in the records: one record a person, and a fingerprint of them all."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from phenoloom.data.assembly import events_from_arrays
+from phenoloom.data.events import OPTIONAL_COLUMNS, Events
+from phenoloom.data.features import KEY
+
+
+def by_person(events: Events, people: pd.DataFrame) -> Events:
+    """Joins the records of one person, so that eleven stays never pass for eleven patients."""
+    given = people.set_index("patient_id")["person_id"].reindex(events.patient_ids)
+    person, ids = pd.factorize(given.fillna(events.patient_ids.to_series()), sort=True)
+    if len(ids) == events.n_patients:
+        return events
+    columns = {name: getattr(events, name) for name in OPTIONAL_COLUMNS}
+    return events_from_arrays(
+        ids,
+        events.features,
+        person[events.patient],
+        events.feature,
+        {name: column for name, column in columns.items() if column is not None},
+        visit_ids=events.visit_ids,
+        provenance=events.provenance,
+    )
+
+
+class Fingerprint:
+    """A digest of every patient's id and codes, the same for any batching and any options.
+
+    It cannot be reversed or matched patient by patient: reproducing it takes every id together
+    with its whole record.
+    """
+
+    def __init__(self) -> None:
+        self._sum = 0
+
+    def watching(self, batches: Iterable[Events]) -> Iterator[Events]:
+        for events in batches:
+            self._sum += _sum_of_record_hashes(events)
+            yield events
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(str(self._sum % 2**64).encode()).hexdigest()[:16]
+
+
+def _sum_of_record_hashes(events: Events) -> int:
+    features = pd.util.hash_pandas_object(events.features[KEY], index=False).to_numpy()
+    filled = np.flatnonzero(np.diff(events.offsets))
+    records = np.add.reduceat(features[events.feature], events.offsets[filled])
+    ids = pd.util.hash_array(events.patient_ids[filled].to_numpy(object), categorize=False)
+    return int(pd.util.hash_array(ids ^ records).sum())
