@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from phenoloom.data.events import Events
 from phenoloom.runtime.threads import balanced_chunks, worker_pool
 
+_QUICKER_THAN_LOADING_NUMBA = 200_000  # Rows.
+
 
 def events_from_table(
     table: Any, *, patient_ids: Iterable[str] = (), threads: int | None = None, **context: Any
@@ -47,29 +49,54 @@ def events_from_arrays(
     columns: dict[str, np.ndarray] | None = None,
     *,
     threads: int | None = None,
+    in_place: bool = False,
     **context: Any,
 ) -> Events:
     """Events from positions in the sorted `patient_ids` and `features`.
 
-    `columns` holds the optional per-event arrays, under their names in Events.
+    `columns` holds the optional per-event arrays, under their names in Events. With `in_place`,
+    the given arrays are reordered and become those of the result, which halves the peak memory.
     """
+    arrays = {"feature": _writable(feature, np.int32), **(columns or {})}
+    patient = _writable(patient, np.int32)
+    if len(arrays) == 1:
+        # Nothing has to follow the features, so sorting them is enough.
+        keys = patient.astype(np.int64) << 32
+        keys |= arrays["feature"]
+        keys.sort()
+        offsets = np.searchsorted(keys, np.arange(len(patient_ids) + 1, dtype=np.int64) << 32)
+        return Events(patient_ids, features, offsets, keys.astype(np.int32), **context)
+    offsets, order = _canonical_order(patient, len(patient_ids), arrays, threads)
+    for name, array in arrays.items():
+        arrays[name] = array.take(order)
+        if in_place:
+            array[:] = arrays[name]
+            arrays[name] = array
+    return Events(patient_ids, features, offsets, **arrays, **context)
+
+
+def _canonical_order(
+    patient: np.ndarray, patients: int, arrays: dict[str, np.ndarray], threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of the records, and the rows in their order."""
+    feature = arrays["feature"]
+    time = _writable(arrays["time"].view(np.int64) if "time" in arrays else [], np.int64)
+    visit = _writable(arrays.get("visit", []), np.int32)
+    if len(patient) <= _QUICKER_THAN_LOADING_NUMBA:
+        order = np.lexsort(
+            [key for key in (feature, visit, time, patient) if len(key) == len(patient)]
+        )
+        return np.searchsorted(patient[order], np.arange(patients + 1)), order
+
     from phenoloom.data.ordering_kernel import group_rows, sort_records
 
-    columns = columns or {}
-    feature = _writable(feature, np.int32)
-    time = _writable(columns["time"].view(np.int64) if "time" in columns else [], np.int64)
-    visit = _writable(columns.get("visit", []), np.int32)
-    offsets, order = group_rows(_writable(patient, np.int32), len(patient_ids))
+    offsets, order = group_rows(patient, patients)
     with worker_pool(threads) as pool:
         pool.map(
             lambda span: sort_records(offsets[span[0] : span[1] + 1], order, time, visit, feature),
             balanced_chunks(offsets, 4 * pool.size),
         )
-        arrays = {"feature": feature, **columns}
-        ordered = pool.map(lambda array: array.take(order), arrays.values())
-    return Events(
-        patient_ids, features, offsets, **dict(zip(arrays, ordered, strict=True)), **context
-    )
+    return offsets, order
 
 
 def _writable(array: Any, dtype: type) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from phenoloom.data.provenance import RowAccount
+from phenoloom.data.provenance import RollupCoverage, RowAccount
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class ReadOptions:
     table: str | None = None
     date_order: str | None = None
     assertions: tuple[str, ...] = ("present",)
+    system: Mapping[str, str] = field(default_factory=dict)  # By modality; "" stands for all.
     drug_codes: str = "name"  # Or "ndc".
+    chunk_rows: int = 2**20
 
     def wants(self, modality: str) -> bool:
         return self.modalities is None or modality in self.modalities
@@ -46,3 +48,4 @@ class Reading:
     discharge_modalities: tuple[str, ...] = ()
     remarks: Sequence[str] = ()
     synthetic: bool = False
+    coverage: Sequence[RollupCoverage] = ()  # Roll-ups that the codes have been through already.

@@ -28,3 +28,8 @@ def utf8_blocks(member: Member, size: int) -> Iterator[bytes]:
             if match.encoding == "utf_16":
                 mark = mark or block[:2]
             yield str(match).encode()
+
+
+def read_text(member: Member) -> str:
+    """A whole file as text."""
+    return b"".join(utf8_blocks(member, 2**22)).decode()
