@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -35,6 +36,21 @@ def _with_peak_memory(job, *arguments):
     if (status := Path("/proc/self/status")).exists():  # Linux's ru_maxrss includes the parent's.
         own = int(status.read_text().split("VmHWM:")[1].split()[0])
     return result, max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / unit
+
+
+def timed_command(*arguments, environment=None):
+    """The seconds and peak memory in MB of one `phenoloom` command, from start to exit."""
+    return isolated(_time_command, [str(argument) for argument in arguments], environment)
+
+
+def _time_command(arguments, environment):
+    command = [sys.executable, "-m", "phenoloom", *arguments]
+    seconds, finished = best_time(
+        lambda: subprocess.run(command, capture_output=True, text=True, env=environment), 1
+    )
+    if finished.returncode:
+        raise RuntimeError(f"phenoloom {' '.join(arguments)} failed:\n{finished.stderr}")
+    return seconds
 
 
 def print_table(title: str, rows: list[dict]) -> None:

@@ -10,12 +10,12 @@ import pandas as pd
 from phenoloom.data.atomic import StrPath, check_folder_destination
 from phenoloom.data.cohort import Cohort
 from phenoloom.data.events import Events
+from phenoloom.embeddings.fit import check_options, embed_counts
 from phenoloom.evaluation.known_pairs import known_pair_auc
 from phenoloom.evaluation.profile import build_profile
 from phenoloom.evaluation.recovery import match_phenotypes
 from phenoloom.pipeline.cohorts import cohort as make_cohort
 from phenoloom.pipeline.counting import count
-from phenoloom.pipeline.embedding import embed
 from phenoloom.pipeline.notes import split_sources, with_note_concepts
 from phenoloom.pipeline.phenotyping import Phenotyper, evaluate
 from phenoloom.pipeline.reading import read, read_known_pairs
@@ -52,23 +52,24 @@ def run(
     running: dict[str, Any] = {"seed": seed, "threads": threads}
     fitting = _take(options, [field.name for field in fields(Phenotyper)])
     phenotyper = Phenotyper(**fitting, **running)
+    method = check_options(embedding_method, None, dim=dim)
     cutting = _take(options, set(inspect.signature(make_cohort).parameters) - {"date_order"})
 
     events = _read(source, notes, dictionary, threads, memory, options)
     pairs = None if known_pairs is None else read_known_pairs(known_pairs, events)
     cohort = make_cohort(events, labels, seed=seed, date_order=options.get("date_order"), **cutting)
 
-    counts = count(
-        _embedded_records(events, cohort, "with_code" in cutting),
-        window=phenotyper.window,
-        threads=threads,
-        memory=memory,
-    )
-    embedding = embed(
+    records = _embedded_records(events, cohort, "with_code" in cutting)
+    window = "patient" if method.on_patients else phenotyper.window
+    counts = count(records, window=window, threads=threads, memory=memory)
+    has_codes_and_notes = "note" in events.modalities and len(events.modalities) > 1
+    embedding = embed_counts(
         counts,
         method=embedding_method,
         dim=dim,
         min_patients=phenotyper.min_patients,
+        sides="note" if has_codes_and_notes and method.uses_sides else None,
+        events=records,
         **running,
     )
 

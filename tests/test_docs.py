@@ -1,0 +1,39 @@
+"""Runs the manual's `sh` and `python` examples, a page at a time, and follows its links."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, cli, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    if any("mimic-iv-demo" in code for _, code in examples(page)):
+        shutil.copytree(request.getfixturevalue("shared_data") / "mimic-iv-demo", "mimic-iv-demo")
+    assert cli("simulate", "icu", "--out", "icu").code == 0
+    names = {}
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            if words := shlex.split(line, comments=True):
+                assert words[0] == "phenoloom", line
+                finished = cli(*words[1:])
+                assert finished.code == 0, f"{line}\n{finished.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
