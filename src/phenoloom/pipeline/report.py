@@ -8,11 +8,9 @@ from typing import Any
 import pandas as pd
 
 from phenoloom.data.atomic import StrPath, atomic_file, check_file_destination
-from phenoloom.data.embedding import Embedding
-from phenoloom.data.storage import open_result
-from phenoloom.evaluation.performance import Performance
-from phenoloom.evaluation.profile import MIN_CELL, Profile
+from phenoloom.evaluation.profile import MIN_CELL
 from phenoloom.phenotypes.model import PhenotypeModel
+from phenoloom.pipeline.run_result import REPORT, Run
 from phenoloom.reporting.report import render_report
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import stage
@@ -33,29 +31,28 @@ def report(
     `titles` is a table with `phenotype` and `title`, or a mapping. They are stored in the run's
     model, so every later report and table has them too.
     """
-    saved = open_result(run, "run")
-    folder, parts = saved.folder, saved.manifest["files"]
-    target = folder / "report.html" if out is None else Path(out)
+    saved = Run.load(run)
+    target = Path(run) / REPORT if out is None else Path(out)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {out}. Give a file name that ends in .html.")
     check_file_destination(target)
-    model = PhenotypeModel.load(folder / "phenotypes") if "phenotypes" in parts else None
+    model = saved.model
     if titles is not None:
         if model is None:
             raise InputError(f"{run} has no phenotypes to give titles to. Leave out --titles.")
         model = model.rename(titles if isinstance(titles, Mapping) else _read_titles(titles, model))
     with stage("Drawing the report"):
         page = render_report(
-            Profile.load(folder / "profile"),
-            embedding=Embedding.load(folder / "embedding") if "embedding" in parts else None,
+            saved.profile,
+            embedding=saved.embedding,
             model=model,
-            performance=Performance.load(folder / "evaluation") if "evaluation" in parts else None,
+            performance=saved.performance,
             min_cell=min_cell,
         )
     with atomic_file(target) as draft:
         draft.write_text(page, encoding="utf-8")
         if model is not None and titles is not None:
-            model.save(folder / "phenotypes")
+            model.save(Path(run) / "phenotypes")
     return target
 
 
