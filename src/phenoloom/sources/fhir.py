@@ -18,7 +18,7 @@ from phenoloom.sources.fhir_resources import (
 )
 from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables
 from phenoloom.sources.reading import Reading, ReadOptions
-from phenoloom.sources.timing import known_at_discharge, last_moment, stays_with_deaths
+from phenoloom.sources.timing import known_at_discharge, stays_with_deaths
 from phenoloom.tables.catalog import Catalog
 from phenoloom.tables.columns import Column, PeriodEnd, Raw, Time
 from phenoloom.tables.table import open_table
@@ -115,7 +115,8 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
         return source.part(resources, f"type = '{kind}'", kind)
 
     patients = source.account(_dated(source, of_type("Patient").drop(_NO_ID), "id"))
-    visits = _visits(source, of_type("Encounter"))
+    encounters = of_type("Encounter")
+    visits, lag = _visits(source, encounters), _minutes_behind_utc(source, encounters)
     people = source.store(f"""
         SELECT patient_id, coalesce(min(death), min("end")) AS death_time
         FROM (SELECT id AS patient_id, known_time AS death FROM {patients}
@@ -125,7 +126,7 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
     medications = source.account(of_type("Medication"))
     for kind, modality in _MODALITIES.items():
         if kind in present and options.wants(modality):
-            _add_events(source, of_type(kind), medications, visits, stays, options)
+            _add_events(source, of_type(kind), medications, visits, stays, lag, options)
     unread = {f"{kind[:40]} is not read": lines for kind, lines in present.items()}
     source.tally(replace(resources.account, kept=0, dropped=resources.account.dropped | unread))
     return source.reading(
@@ -139,7 +140,15 @@ def read(catalog: Catalog, workspace: Workspace, options: ReadOptions) -> Readin
     )
 
 
-def _dated(source: HospitalTables, rows: Rows, *kept: str) -> Rows:
+def _minutes_behind_utc(source: HospitalTables, encounters: Rows) -> int:
+    """Times are in UTC, where a date given west of Greenwich ends this much after midnight."""
+    return source.workspace.sql(f"""
+        SELECT coalesce(max(60 * happened[-5:-4]::INTEGER + happened[-2:]::INTEGER), 0)
+        FROM {encounters} WHERE regexp_matches(happened, 'T.*-[0-9]{{2}}:[0-9]{{2}}$')
+    """).fetchall()[0][0]
+
+
+def _dated(source: HospitalTables, rows: Rows, *kept: str, lag: int = 0) -> Rows:
     """The `kept` columns, with time, known_time, and start and stop as the two times were given."""
     times = source.workspace.sql(f"""
         SELECT DISTINCT text FROM (SELECT happened AS text FROM {rows}
@@ -151,13 +160,13 @@ def _dated(source: HospitalTables, rows: Rows, *kept: str) -> Rows:
     }
     table = open_table(times.rename_columns(["text"]), name=f"The dates of {rows.account.table}")
     parsed = source.workspace.load(table, wanted)
-    last = "coalesce({0}.last, " + last_moment("{0}.first") + ")"
+    last_a, last_b = (f"coalesce({t}.last + to_minutes({lag}), {t}.first)" for t in "ab")
     return source.extend(
         rows,
         f"""SELECT {", ".join(f"r.{column}" for column in kept)},
                 coalesce(a.first, b.first) AS time,
-                greatest({last.format("a")}, {last.format("b")}) AS known_time,
-                a.first AS start, b.first AS stop, {last.format("b")} AS "end"
+                greatest({last_a}, {last_b}) AS known_time,
+                a.first AS start, b.first AS stop, {last_b} AS "end"
             FROM {rows} r LEFT JOIN {parsed} a ON a.text::VARCHAR = r.happened
             LEFT JOIN {parsed} b ON b.text::VARCHAR = r.recorded""",
     )
@@ -200,6 +209,7 @@ def _add_events(
     medications: Rows,
     visits: str,
     stays: str,
+    lag: int,
     options: ReadOptions,
 ) -> None:
     modality = _MODALITIES[rows.account.table]
@@ -221,7 +231,7 @@ def _add_events(
         "recorded",
         "billing",
     )
-    rows = _dated(source, rows, *kept)
+    rows = _dated(source, rows, *kept, lag=lag)
     # A problem list says when each entry was made; other diagnoses may be coded at discharge.
     billed = "billing"
     if modality == "diagnosis":

@@ -153,7 +153,8 @@ def _people(source: HospitalTables, rows: Rows, marks: str, visits: str) -> str:
 def _events(rows: Rows, stays: str) -> str:
     """Events, in the stay that is open at their time unless they name a visit.
 
-    MEDS times are exact by definition, but a billing code at midnight has only a date.
+    MEDS times are exact by definition, but a billing code at midnight has only a date. One at
+    the very moment of a transfer belongs to the stay that ends.
     """
     return f"""
         SELECT e.patient_id, modality, code, billed, time,
@@ -161,4 +162,5 @@ def _events(rows: Rows, stays: str) -> str:
                 CASE WHEN time <= s."end" OR s."end" IS NULL THEN s.visit_id END) AS visit_id
         FROM (SELECT *, CASE WHEN billed THEN {last_moment("time")}
                   ELSE coalesce(time, {_ALWAYS}) END AS known_time FROM {rows}) e
-        ASOF LEFT JOIN {stays} s ON e.patient_id = s.patient_id AND e.known_time >= s.start"""
+        ASOF LEFT JOIN {stays} s ON e.patient_id = s.patient_id
+            AND e.known_time - to_microseconds(billed::INTEGER) >= s.start"""

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from phenoloom.data.atomic import MANIFEST, StrPath, atomic_folder
@@ -72,8 +73,15 @@ def write_meds(batches: Iterable[Events], out: StrPath) -> None:
             stays.append(_typed(events.stays, _STAYS))
             markers = _markers(people[-1].to_pandas(), stays[-1].to_pandas())
             data = pa.concat_tables([_rows(events, people[-1]["subject_id"].to_numpy()), markers])
-            order = [("subject_id", "ascending"), ("time", "ascending")]
-            data = data.sort_by(order, null_placement="at_start")
+            static_first = pa.table(
+                {
+                    "subject": data["subject_id"],
+                    "time": data["time"].cast(pa.int64()).fill_null(-(2**63)),
+                }
+            )
+            data = data.take(
+                pc.sort_indices(static_first, [("subject", "ascending"), ("time", "ascending")])
+            )
             pq.write_table(data, folder / "data" / f"{number}.parquet", compression="zstd")
             features.append(events.features)
             marks |= set(markers["code"].unique().to_pylist())
