@@ -72,6 +72,8 @@ def events_from_arrays(
         if in_place:
             array[:] = arrays[name]
             arrays[name] = array
+    del order
+    _order_ties(offsets, arrays)
     return Events(patient_ids, features, offsets, **arrays, **context)
 
 
@@ -97,6 +99,23 @@ def _canonical_order(
             balanced_chunks(offsets, 4 * pool.size),
         )
     return offsets, order
+
+
+def _order_ties(offsets: np.ndarray, arrays: dict[str, np.ndarray]) -> None:
+    """Order events that share patient, time, visit and feature by their other columns."""
+    integers = {name: array.view(f"i{array.itemsize}") for name, array in arrays.items()}
+    others = [integers[name] for name in ("source_row", "count", "known_time") if name in arrays]
+    if not others:
+        return
+    ties_previous = np.ones(len(arrays["feature"]) + 1, bool)
+    ties_previous[offsets] = False
+    for name in arrays.keys() & {"time", "visit", "feature"}:
+        ties_previous[1:-1] &= integers[name][1:] == integers[name][:-1]
+    rows = np.flatnonzero(ties_previous[:-1] | ties_previous[1:])
+    run = np.cumsum(~ties_previous[rows])
+    order = rows[np.lexsort([*(column[rows] for column in others), run])]
+    for column in others:
+        column[rows] = column[order]
 
 
 def _writable(array: Any, dtype: type) -> np.ndarray:

@@ -8,6 +8,18 @@ import pandas as pd
 
 from phenoloom.data.features import display_names
 
+# What clinicians say, and what the titles of ICD and CCS have in its place.
+_TITLE_WORDS = {
+    "sepsis": "septicemia",
+    "heart attack": "myocardial infarction",
+    "stroke": "cerebral infarction",
+    "cancer": "malignant neoplasm",
+    "kidney": "renal",
+    "renal": "kidney",
+    "high blood pressure": "hypertension",
+    "copd": "chronic obstructive",
+}
+
 
 def exact_rows(features: pd.DataFrame, query: str) -> np.ndarray:
     """Rows whose code, `modality:code` or name is `query`, by the strictest rule that matches.
@@ -36,12 +48,21 @@ def exact_rows(features: pd.DataFrame, query: str) -> np.ndarray:
 
 def word_rows(features: pd.DataFrame, query: str) -> np.ndarray:
     """Rows whose name holds all the words of `query`: whole if any does, else as word starts."""
-    words = [re.escape(word) for word in re.findall(r"\w+", query.lower())]
     if not any(map(str.isalpha, query)):  # A number is a code, and a similar one is another code.
         return np.empty(0, int)
+    # An ICD code is not the start of a longer one either.
+    ends = [r"(?![^\W_]|\.\d)"] + [""] * (not any(map(str.isdigit, query)))
+    typed = " ".join(re.findall(r"\w+(?:\.\d+)?", query.lower()))
+    wordings = {typed} | {
+        re.sub(rf"\b{said}\b", written, typed) for said, written in _TITLE_WORDS.items()
+    }
     names = display_names(features).str.lower().tolist()
-    for end in (r"(?![^\W_])", ""):
-        pattern = re.compile("".join(rf"(?=.*(?<![^\W_]){word}{end})" for word in words), re.S)
+    for end in ends:
+        alternatives = (
+            "".join(rf"(?=.*(?<![^\W_]){re.escape(word)}{end})" for word in wording.split())
+            for wording in wordings
+        )
+        pattern = re.compile("|".join(alternatives), re.S)
         if rows := [row for row, name in enumerate(names) if pattern.match(name)]:
             return np.array(rows)
     return np.empty(0, int)

@@ -9,7 +9,7 @@ from phenoloom.runtime.threads import Pool
 
 MAX_CHOSEN_DIM = 100
 # A cell counts linearly up to about this many average pairs, and by its root beyond.
-_LINEAR_PAIRS = 4
+_LINEAR_PAIRS = 8
 _BALANCING_ROUNDS = 4
 # Above 1, the last and noisiest dimensions weigh little, so a generous dimension does no harm.
 _SPECTRUM_POWER = 1.25

@@ -104,7 +104,7 @@ class Loss:
         if self.temperature is None:
             filled = (batches < self.patients).sum(axis=1)
             sampled_share = filled @ (filled - 1) / (self.patients * (self.patients - 1))
-            slope = (1 - same) / (negatives * sampled_share) - same / positives
+            slope = reciprocal((1 - same) * negatives * sampled_share) - same / positives
             return float(np.vdot(scores.sum(axis=0), slope)), slope[None]
 
         eta = self.temperature
