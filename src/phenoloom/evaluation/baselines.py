@@ -7,7 +7,7 @@ import numpy as np
 from phenoloom.data.cohort import Cohort
 from phenoloom.phenotypes.design import people_with, presence
 from phenoloom.phenotypes.logistic import fit_logistic, log_loss
-from phenoloom.phenotypes.metrics import overlap
+from phenoloom.phenotypes.metrics import explained_variance, overlap
 from phenoloom.phenotypes.model import PhenotypeModel
 from phenoloom.phenotypes.risk import calibrate
 from phenoloom.phenotypes.sampling import case_control_weights, inner_folds, person_numbers
@@ -24,10 +24,15 @@ class Predictions:
 
 def from_model(model: PhenotypeModel, test: Cohort, threads: int | None) -> Predictions:
     risk = model.predict_proba(test, threads=threads).to_numpy()
+    tensor, factors = model.design.tensor(test.events), model.code_factors()
     structure = {
-        "overlap": overlap(model.code_factors()),
-        "explained_variance": model.explained_variance(test, threads=threads),
+        "overlap": overlap(factors),
+        "explained_variance": explained_variance(tensor, model.code_factors(True), threads=threads),
     }
+    if len(model.background):
+        structure["explained_without_background"] = explained_variance(
+            tensor, factors, threads=threads
+        )
     return Predictions(risk, risk >= model.facts["risk_threshold"], structure)
 
 

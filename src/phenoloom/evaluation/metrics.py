@@ -28,16 +28,22 @@ def resamples_for(people: int) -> int:
 
 
 def score(
-    outcome: np.ndarray, risk: np.ndarray, person: np.ndarray, flagged: np.ndarray, seed: int = 0
+    outcome: np.ndarray,
+    risk: np.ndarray,
+    person: np.ndarray,
+    flagged: np.ndarray,
+    seed: int = 0,
+    fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """metric, value, low, high. `flagged` marks risks above a threshold from training data.
 
     The 95% percentile intervals resample people with all their samples. With one seed, models are
-    compared on the same resamples.
+    compared on the same resamples. With `fold`, AUROC compares only samples that one model scored:
+    a fold with many cases leaves few to its model, so pairs across folds bias it downwards.
     """
     person = pd.factorize(person)[0]
     people = int(person.max()) + 1
-    statistics = _Statistics(outcome, risk, person, flagged)
+    statistics = _Statistics(outcome, risk, person, flagged, fold)
     rng = np.random.default_rng(seed)
     total, batch = resamples_for(people), max(_CELLS_A_BATCH // people, 1)
     resampled = []
@@ -52,21 +58,50 @@ def score(
     return pd.DataFrame({"metric": METRICS, "value": value, "low": low, "high": high})
 
 
-class _Statistics:
-    """Every metric is a function of sums over people, so a resample is a matrix product."""
+class _Ranking:
+    """Who stands above whom, in a form in which a resample of people is a matrix product."""
 
     def __init__(
-        self, outcome: np.ndarray, risk: np.ndarray, person: np.ndarray, flagged: np.ndarray
+        self, outcome: np.ndarray, risk: np.ndarray, person: np.ndarray, people: int
     ) -> None:
         # Ranks matter only against the cases' risks: level k is row 2k + 1, and gaps are even rows.
         is_case = outcome == 1
         levels = np.unique(risk[is_case])
         row = np.searchsorted(levels, risk, "left") + np.searchsorted(levels, risk, "right")
-        shape = 2 * len(levels) + 1, int(person.max()) + 1
+        shape = 2 * len(levels) + 1, people
         self._controls = sparse.csc_array((1.0 - is_case, (row, person)), shape=shape)
         cells = row[is_case] // 2, person[is_case]
-        self._cases = sparse.csr_array((outcome[is_case], cells), shape=(len(levels), shape[1]))
+        self._cases = sparse.csr_array((outcome[is_case], cells), shape=(len(levels), people))
 
+    def under(self, copies: np.ndarray) -> np.ndarray:
+        """(4, resamples): cases, controls, well-ordered pairs, and precision summed over cases."""
+        cases, controls = self._cases @ copies, self._controls @ copies
+        negatives, below = controls.sum(axis=0), np.cumsum(controls, axis=0)[:-1:2]
+        cases_from = np.cumsum(cases[::-1], axis=0)[::-1]
+        precision = cases_from / np.maximum(cases_from + negatives - below, 1)
+        ordered = (cases * (below + controls[1::2] / 2)).sum(axis=0)
+        return np.array([cases.sum(axis=0), negatives, ordered, (cases * precision).sum(axis=0)])
+
+
+class _Statistics:
+    """Every metric, as a function of sums over people."""
+
+    def __init__(
+        self,
+        outcome: np.ndarray,
+        risk: np.ndarray,
+        person: np.ndarray,
+        flagged: np.ndarray,
+        fold: np.ndarray | None,
+    ) -> None:
+        people, is_case = int(person.max()) + 1, outcome == 1
+        self._pooled = _Ranking(outcome, risk, person, people)
+        folds = [] if fold is None else [fold == number for number in np.unique(fold)]
+        self._folds = [
+            _Ranking(outcome[rows], risk[rows], person[rows], people)
+            for rows in folds
+            if np.ptp(outcome[rows])
+        ]
         log_odds = logit(np.clip(risk, 1e-9, 1 - 1e-9))
         log_odds -= log_odds.mean()
         (slope,), intercept = fit_logistic(log_odds[:, None], outcome, 1e-6)
@@ -79,16 +114,14 @@ class _Statistics:
 
     def under(self, copies: np.ndarray) -> np.ndarray:
         """(metrics, resamples), from how often each person is drawn: (people, resamples)."""
-        cases, controls = self._cases @ copies, self._controls @ copies
-        positives, negatives = cases.sum(axis=0), controls.sum(axis=0)
-        below = np.cumsum(controls, axis=0)[:-1:2]
-        cases_from = np.cumsum(cases[::-1], axis=0)[::-1]
-        precision = cases_from / np.maximum(cases_from + negatives - below, 1)
+        positives, negatives, _, precisions = pooled = self._pooled.under(copies)
+        folds = [ranking.under(copies) for ranking in self._folds] or [pooled]
+        ordered, pairs = np.sum([(fold[2], fold[0] * fold[1]) for fold in folds], axis=0)
         squares, errors, found, cleared, g0, g1, h0, h1, h2 = self._terms @ copies
         with np.errstate(divide="ignore", invalid="ignore"):
             values = [
-                (cases * (below + controls[1::2] / 2)).sum(axis=0) / (positives * negatives),
-                (cases * precision).sum(axis=0) / positives,
+                ordered / pairs,
+                precisions / positives,
                 squares / (positives + negatives),
                 self._slope + (h0 * g1 - h1 * g0) / (h0 * h2 - h1**2),  # One Newton step.
                 errors / (positives + negatives),

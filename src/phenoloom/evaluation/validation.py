@@ -174,7 +174,8 @@ def _scored(
     """One model's metrics and curves, over the pooled predictions of all folds."""
     risk = np.concatenate([fold.risk for fold in folds])
     flagged = np.concatenate([fold.flagged for fold in folds])
-    metrics = score(outcome, risk, person, flagged, seed)
+    number = np.repeat(np.arange(len(folds)), [len(fold.risk) for fold in folds])
+    metrics = score(outcome, risk, person, flagged, seed, number)
     for metric, value in pd.DataFrame([fold.structure for fold in folds]).mean().items():
         metrics.loc[len(metrics)] = metric, value, np.nan, np.nan
     drawn = curves(outcome, risk, person)

@@ -50,7 +50,7 @@ def share_model(model: PhenotypeModel, min_cell: int, site: str | None) -> Share
     if model.supervised:
         facts["intercept"] += shift
     settings = dict.fromkeys(model.settings) | {name: model.settings[name] for name in _SETTINGS}
-    settings["min_patients"] = max(settings["min_patients"], min_cell)
+    settings["min_patients"] = max(model.settings["min_patients"], min_cell)
     shared = replace(
         shared,
         summary=_summary(shared.summary, facts["people"], min_cell),

@@ -1,11 +1,14 @@
 """A finished factorization, in normalised form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from phenoloom.data.atomic import StrPath
+from phenoloom.data.storage import open_result, save_result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +21,7 @@ class Factorization:
     # One row a sweep: sweep, objective, relative_error (||O - X|| / ||O||), seconds.
     history: pd.DataFrame
     converged: bool
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def normalised(
@@ -53,6 +57,36 @@ class Factorization:
 
     def to_tensorly(self) -> Any:
         return cp_tensor(self.weights, self.factors)
+
+    def save(self, path: StrPath) -> None:
+        """Save every mode's factor, the first too. Modes, indices and components count from 1."""
+        parts = []
+        for mode, factor in enumerate(self.factors, 1):
+            index, component = factor.nonzero()
+            place = {"mode": mode, "index": index + 1, "component": component + 1}
+            parts.append(pd.DataFrame(place | {"weight": factor[index, component]}))
+        tables = {
+            "factors": pd.concat(parts),
+            "weights": pd.DataFrame({"component": range(1, self.rank + 1), "lambda": self.weights}),
+            "history": self.history.drop(columns="seconds", errors="ignore"),
+        }
+        shape = [len(factor) for factor in self.factors]
+        save_result(path, "factors", tables, self.settings, shape=shape, converged=self.converged)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Factorization":
+        saved = open_result(path, "factors")
+        weights = saved.frame("weights", ["lambda"])["lambda"].to_numpy()
+        cells = saved.frame("factors", ["mode", "index", "component", "weight"])
+        try:
+            factors = [np.zeros((n, len(weights)), np.float32) for n in saved.manifest["shape"]]
+            for mode, part in cells.groupby("mode"):
+                factors[mode - 1][part["index"] - 1, part["component"] - 1] = part["weight"]
+            converged = saved.manifest["converged"]
+        except (KeyError, IndexError, TypeError, ValueError):
+            raise saved.damaged("its factors do not match its manifest") from None
+        history = saved.frame("history", ["relative_error"])
+        return cls(weights, factors, history, converged, saved.settings)
 
 
 def cp_tensor(weights: np.ndarray, factors: Sequence[np.ndarray]) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from phenoloom.phenotypes.tensor import Fibres, GroupedTensor, number_rows, offsets_of
+from phenoloom.runtime.errors import InputError
 
 
 def from_cells(
@@ -21,6 +22,8 @@ def from_cells(
 
 def capped(tensor: GroupedTensor, cap: float) -> GroupedTensor:
     """min(O, cap): the same groups, and further ones with negative values for the excess."""
+    if not cap > 0:
+        raise InputError(f"--cap is {cap}. Give a count above 0, or leave it out for no cap.")
     if not len(tensor.values):
         return tensor
     peaks = np.maximum.reduceat(tensor.values, tensor.starts[:-1]).reshape(-1, tensor.code_modes)

@@ -15,7 +15,6 @@ from phenoloom.data.events import Events
 from phenoloom.data.window import DEFAULT_DAYS, checked_window
 from phenoloom.phenotypes.fibres import capped
 from phenoloom.phenotypes.tensor import GroupedTensor, number_rows, offsets_of, ranges
-from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.memory import require_memory
 from phenoloom.runtime.threads import balanced_chunks
 
@@ -49,16 +48,13 @@ def build_tensor(
     the visits or dates that `window` needs are paired over the whole record, so that a fitted
     model can score any patient; `resolve_pairing` checks a user's choice.
     """
-    if cap is not None and not cap > 0:
-        raise InputError(f"--cap is {cap}. Give a count above 0, or leave it out for no cap.")
     window = resolve_pairing(None, events, modes) if window is None else window
     modality = events.features["modality"].to_numpy()
     columns = [np.flatnonzero(modality == mode) for mode in modes]
     used = events.features["modality"].isin(modes).to_numpy()
     batches: list[GroupedTensor] = []
-    for first, last in balanced_chunks(events.offsets, len(events) // _EVENTS_A_BATCH + 1) or [
-        (0, 0)
-    ]:
+    spans = balanced_chunks(events.offsets, len(events) // _EVENTS_A_BATCH + 1)
+    for first, last in spans or [(0, 0)]:
         offsets = events.offsets[first : last + 1]
         batch = events.take_rows(
             slice(offsets[0], offsets[-1]),

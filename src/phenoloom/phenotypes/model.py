@@ -47,6 +47,7 @@ class PhenotypeModel(Displayed):
     """Plain tables with no patient's row. Phenotypes are numbered from 1.
 
     log-odds = facts["intercept"] + memberships @ summary["coefficient"] + the covariates' terms.
+    The paper's methods have unbounded memberships m, which enter as log(1 + m).
     """
 
     phenotypes: pd.DataFrame
@@ -116,7 +117,8 @@ class PhenotypeModel(Displayed):
         `covariates` is a table with patient_id, for records that are not a cohort with its own.
         """
         values = self._covariate_values(records, covariates)
-        parts = self.transform(records, threads=threads) * self.summary["coefficient"].to_numpy()
+        member = self._evidence(self.transform(records, threads=threads))
+        parts = member * self.summary["coefficient"].to_numpy()
         terms = covariate_terms(self.covariates, values)
         parts.insert(0, "baseline", self.facts["intercept"])
         for name, term in zip(values.columns, terms.T, strict=True):
@@ -200,8 +202,12 @@ class PhenotypeModel(Displayed):
             )
         return covariate_values(records, covariates, self.covariates["covariate"].tolist())
 
+    def _evidence(self, member: pd.DataFrame) -> pd.DataFrame:
+        return member if self.method == "auto" else np.log1p(member)
+
     def _risk(self, member: pd.DataFrame, values: pd.DataFrame) -> pd.Series:
-        log_odds = np.einsum("ir,r->i", member.to_numpy(), self.summary["coefficient"].to_numpy())
+        evidence = self._evidence(member).to_numpy()
+        log_odds = np.einsum("ir,r->i", evidence, self.summary["coefficient"].to_numpy())
         log_odds += self.facts["intercept"] + covariate_terms(self.covariates, values).sum(axis=1)
         return pd.Series(expit(log_odds), index=member.index, name="risk")
 

@@ -35,7 +35,7 @@ def fit_paper_method(
     seed: int = 0,
     threads: int | None = None,
 ) -> Factorization:
-    """`outcome` is 0, 1 or NaN for each patient; `graphs` has a similarity graph for each code mode.
+    """`outcome` is 0, 1 or NaN for each patient; `graphs` has one similarity graph a code mode.
 
     An empty slice gets no memberships: its row could hold nothing but its label.
     """

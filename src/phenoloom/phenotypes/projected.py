@@ -49,7 +49,7 @@ def fit_projected(training: Training) -> Found:
         best.weights,
         best.history,
         member,
-        _scores(training, member) if training.supervised else None,
+        _scores(training, np.log1p(member)) if training.supervised else None,
         refit,
         unpaired_events=tensor.unpaired,
     )

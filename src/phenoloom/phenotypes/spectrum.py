@@ -9,6 +9,8 @@ _SHARP_DROP = 1.5
 # A drop this early separates broad groups, such as births from the rest, and is not the end.
 _FIRST_DROP = 8
 _ROTATIONS = 30
+# With fewer records a component, the strongest of several is mostly the luckiest.
+_RECORDS_A_SPARE = 400
 
 
 def choose_rank(held: sparse.csr_array, seed: int) -> int:
@@ -39,7 +41,8 @@ def rotated_start(held: sparse.csr_array, rank: int, seed: int, shaken: bool = F
     """
     share = held.mean(axis=0, dtype=float) + 1 / held.shape[0]
     scale = share**-0.25  # Halfway to correlations: rare codes count, and their noise does not.
-    values, vectors = _leading_eigenpairs(held, scale, min(rank * 3 // 2, len(share)), seed)
+    most = min(rank * 3 // 2, len(share), held.shape[0] // _RECORDS_A_SPARE)
+    values, vectors = _leading_eigenpairs(held, scale, max(most, rank), seed)
     count = rank + int((values[rank:] * _SHARP_DROP > values[rank - 1]).sum())
     loadings = (vectors * np.sqrt(np.abs(values)))[:, :count]
     rotation = np.eye(count)

@@ -8,6 +8,7 @@ from phenoloom.data.features import display_names
 from phenoloom.phenotypes.design import people_with
 
 _NAME_LENGTH = 60
+_EXTREMES = 11
 _Z_95 = 1.959964
 OUTCOME_COLUMNS = ["cases", "outcome_rate", "odds_ratio", "odds_low", "odds_high"]
 
@@ -17,10 +18,11 @@ def titles(phenotypes: pd.DataFrame) -> pd.Series:
 
     A telling code has both weight and points, so that one which most patients have seldom leads.
     """
+    legible = np.where(phenotypes["name"].isna(), 0.2, 1)  # A name beats a bare code.
     ranked = phenotypes.assign(
         label=display_names(phenotypes).map(_shortened),
         mode=pd.factorize(phenotypes["modality"])[0],
-        telling=phenotypes["weight"] ** 2 * phenotypes["points"].fillna(1),
+        telling=phenotypes["weight"] ** 2 * phenotypes["points"].fillna(1) * legible,
     ).sort_values("telling", ascending=False, kind="stable")
     ranked["place"] = ranked.groupby(["phenotype", "mode"]).cumcount()
     ranked = ranked[ranked["place"] < 4].sort_values(["phenotype", "place", "mode"])
@@ -41,13 +43,13 @@ def _shortened(name: str) -> str:
 def member_thresholds(memberships: np.ndarray) -> np.ndarray:
     """(R,): half of a typical member's membership, to two digits.
 
-    The typical member splits the phenotype's total membership in half, which leaves out both the
-    many patients with a trace of it and the few with extreme values.
+    The typical member splits the sum of squared memberships in half. Squares leave out the many
+    patients with a trace of the phenotype, and a clip leaves out the few with extreme values.
     """
     thresholds = []
     for column in memberships.T:
         values = np.sort(column[column > 0])
-        total = np.cumsum(values, dtype=float)
+        total = np.cumsum(np.minimum(values, values[-_EXTREMES:][:1]) ** 2, dtype=float)
         typical = values[np.searchsorted(total, total[-1] / 2)] if len(values) else 1.0
         thresholds.append(float(f"{typical / 2:.2g}"))
     return np.array(thresholds)

@@ -32,7 +32,7 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """log-odds = memberships @ coefficients + intercept, before calibration."""
+    """The terms of PhenotypeModel's log-odds, before calibration."""
 
     coefficients: np.ndarray  # (R,)
     intercept: float
