@@ -161,7 +161,7 @@ def test_a_card_gives_figures_only_when_no_cell_of_its_table_is_small(icu_run, c
         assert card.prevalence_order in (0, 1)
 
 
-@given(st.integers(0, 10_000), st.sampled_from([5, 11, 30, 200]))
+@given(st.integers(0, 10_000), st.sampled_from([5, 11, 60, 200]))
 def test_curves_step_by_whole_groups_of_patients(icu_run, seed, cases):
     outcome = np.repeat([1.0, 0], [cases, 400])
     risk = 1 / (1 + np.exp(-np.random.default_rng(seed).normal(1.5 * outcome - 2)))
@@ -176,6 +176,9 @@ def test_curves_step_by_whole_groups_of_patients(icu_run, seed, cases):
         assert scores is None
         return
     roc = scores.curves[scores.curves["curve"] == "roc"]
+    if cases == 11:
+        assert roc.empty
+        return
     steps = np.diff(roc[["x", "y"]].to_numpy() * [400, cases], axis=0).round()
     assert ((steps == 0) | (steps >= 11)).all()
     assert steps.sum(axis=0).tolist() == [400, cases]

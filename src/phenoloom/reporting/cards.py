@@ -21,6 +21,7 @@ _MOST_CODES = 30  # A mode. The paper's methods can give weight to hundreds.
 class CodeList:
     modality: str
     codes: list[tuple[str, str, float]]  # Name, code and weight, heaviest first.
+    heaviest: float  # Of all its weights, named or not: the length of a full bar.
     further: int  # Light codes that are not listed.
     rare: int  # Codes of too few patients to be named.
 
@@ -114,7 +115,9 @@ def code_lists(weights: pd.DataFrame, modes: tuple[str, ...]) -> dict[int, list[
 def _code_list(modality: str, entries: list[Any]) -> CodeList:
     codes = [(label, code, round(weight, 3)) for code, label, weight, named in entries if named]
     further = max(len(codes) - _MOST_CODES, 0)
-    return CodeList(modality, codes[:_MOST_CODES], further, len(entries) - len(codes))
+    return CodeList(
+        modality, codes[:_MOST_CODES], entries[0][2], further, len(entries) - len(codes)
+    )
 
 
 def _titles(model: PhenotypeModel, weights: pd.DataFrame) -> dict[int, str]:

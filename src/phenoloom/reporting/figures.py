@@ -5,6 +5,7 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -36,12 +37,14 @@ _STYLE: Any = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
 }
 _LINES = [(BLUE, "-", 2.0), (GREY, "--", 1.2), (ORANGE, "-.", 1.2), (GREEN, ":", 1.4)]
-_CURVES = {
-    "roc": ("False-positive rate", "Sensitivity"),
-    "precision_recall": ("Recall (sensitivity)", "Precision"),
-    "calibration": ("Predicted risk", "Observed rate"),
+# The labels of the axes, and the corner that a curve leaves free for the legend.
+_CURVES: dict[str, tuple[str, str, Any]] = {
+    "roc": ("False-positive rate", "Sensitivity", "lower right"),
+    "precision_recall": ("Recall (sensitivity)", "Precision", "upper right"),
+    "calibration": ("Predicted risk", "Observed rate", "upper left"),
 }
 _MOST_SERIES = 6
+_MOST_BARS = 3  # More series than this are drawn as lines.
 
 
 @contextmanager
@@ -84,29 +87,39 @@ def draw_lengths(axes: Axes, histogram: pd.DataFrame) -> None:
 
 
 def _draw_series(axes: Axes, histogram: pd.DataFrame, colours: Mapping[str, str]) -> None:
-    """Side-by-side bars on a logarithmic axis, for the largest series."""
+    """The largest series, on a logarithmic axis."""
     table = histogram.pivot(index="high", columns="series", values="count")
     table = table[sorted(table.sum().nlargest(_MOST_SERIES).index)]
     positions, width = np.arange(len(table)), 0.8 / table.shape[1]
-    bars = [
-        axes.bar(positions - 0.4 + width * (place + 0.5), table[name], width, color=colours[name])
-        for place, name in enumerate(table)
-    ]
+    marks: list[Any] = []
+    for place, name in enumerate(table):
+        counts, colour = table[name].where(table[name] > 0).to_numpy(), colours[name]
+        if table.shape[1] <= _MOST_BARS:
+            marks += [
+                axes.bar(positions - 0.4 + width * (place + 0.5), counts, width, color=colour)
+            ]
+        else:
+            marks += axes.plot(positions, counts, "o-", color=colour, markersize=3, linewidth=1.2)
     # The headroom is for the legend.
     top = (3 * table.to_numpy().max()) ** (1 + 0.08 * table.shape[1])
     axes.set(yscale="log", ylim=(0.7, top))
     axes.set_xticks(positions, [_brief(high) for high in table.index])
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _brief(value)))
-    axes.legend(bars, [_clipped(name, 34) for name in table], loc="upper right", borderaxespad=0)
+    axes.legend(marks, [_clipped(name, 34) for name in table], loc="upper right", borderaxespad=0)
 
 
-def draw_curve(axes: Axes, curves: pd.DataFrame, curve: str, rate: float) -> None:
+def curve_drawings(curves: pd.DataFrame, rate: float) -> dict[str, Drawing]:
+    kinds = curves["curve"].unique()
+    return {kind: partial(_draw_curve, curves=curves, curve=kind, rate=rate) for kind in kinds}
+
+
+def _draw_curve(axes: Axes, curves: pd.DataFrame, curve: str, rate: float) -> None:
     """One kind of curve for every model, with a dotted line for chance or for ideal calibration."""
     points = curves[curves["curve"] == curve]
     styles = dict(zip(curves["model"].unique(), cycle(_LINES), strict=False))
     top = 1.0
-    if curve == "calibration" and len(points):
+    if curve == "calibration":
         top = min(1.15 * points[["x", "y"]].to_numpy().max(), 1)
     reference = (rate, rate) if curve == "precision_recall" else (0, top)
     axes.plot((0, top), reference, color=GREY, linestyle=(0, (1, 3)), linewidth=0.8)
@@ -124,11 +137,10 @@ def draw_curve(axes: Axes, curves: pd.DataFrame, curve: str, rate: float) -> Non
             zorder=2 + width,
             clip_on=False,
         )
-    xlabel, ylabel = _CURVES[curve]
+    xlabel, ylabel, corner = _CURVES[curve]
     axes.set(xlim=(0, top), ylim=(0, top), xlabel=xlabel, ylabel=ylabel)
     axes.locator_params(nbins=5)
-    if curve == "roc":
-        axes.legend(loc="lower right", borderaxespad=0.2)
+    axes.legend(loc=corner, borderaxespad=0.2)
 
 
 def draw_overlap(axes: Axes, overlap: pd.DataFrame) -> None:

@@ -114,6 +114,11 @@ def _associations(cards: list[Card], beats_chance: bool) -> Iterator[Finding]:
                 "No phenotype is clearly linked to the outcome.",
                 "The odds ratios on the cards could be due to chance.",
             )
+        else:
+            yield Finding(
+                "The outcome cannot be reported by phenotype.",
+                "The groups are so small that their figures could single out patients.",
+            )
         return
     for direction, word in ((1, "more"), (-1, "less")):
         linked = [pair for pair in firm if pair[1].direction == direction]

@@ -125,11 +125,7 @@ def _panels(result: Any) -> tuple[dict[str, Callable[..., None]], list[str]]:
         if len(result.history):
             panels["convergence"] = partial(figures.draw_convergence, history=result.history)
         return panels, list(panels)[:1]
-    rate = result.facts["outcome_rate"]
-    panels = {
-        curve: partial(figures.draw_curve, curves=result.curves, curve=curve, rate=rate)
-        for curve in result.curves["curve"].unique()
-    }
+    panels = figures.curve_drawings(result.curves, result.facts["outcome_rate"])
     return panels, list(panels)
 
 

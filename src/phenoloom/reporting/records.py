@@ -12,7 +12,7 @@ _COMMONEST = 5
 
 @dataclass(frozen=True)
 class OutcomeCount:
-    unit: str  # "patients", or "predictions" where a patient can have several.
+    unit: str  # "patients", or "prediction times" where a patient can have several.
     labelled: str
     cases: str
     rate: str | None  # None where too few had the outcome, or lacked it.
@@ -79,7 +79,7 @@ def _outcome(profile: Profile, disclosure: Disclosure) -> OutcomeCount | None:
         return None
     labelled, cases = facts["labelled"], facts["cases"]
     people, people_with = facts["labelled_patients"], facts["case_patients"]
-    unit = "patients" if labelled == people else "predictions"
+    unit = "patients" if labelled == people else "prediction times"
     total = disclosure.count(labelled)
     rate = disclosure.rate(cases, labelled)
     if rate is None or disclosure.small(people_with, people - people_with):

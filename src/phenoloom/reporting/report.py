@@ -91,16 +91,13 @@ def _images(
         "lengths": (figures.draw_lengths, disclosure.merged_bins(profile.lengths)),
         "cooccurrence": (figures.draw_cooccurrence, profile.cooccurrence),
     }
-    drawings = {
+    drawings: dict[str, figures.Drawing] = {
         name: partial(draw, histogram=table)
         for name, (draw, table) in histograms.items()
         if len(table)
     }
     if scores is not None:
-        for curve in scores.curves["curve"].unique():
-            drawings[curve] = partial(
-                figures.draw_curve, curves=scores.curves, curve=curve, rate=scores.rate
-            )
+        drawings |= figures.curve_drawings(scores.curves, scores.rate)
     if model is not None and model.rank > 1:
         drawings["overlap"] = partial(figures.draw_overlap, overlap=model.overlap)
     if model is not None and len(model.history) > 1:

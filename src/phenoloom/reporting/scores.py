@@ -9,6 +9,7 @@ from phenoloom.evaluation.performance import Performance
 from phenoloom.evaluation.profile import MIN_CELL, Profile
 from phenoloom.reporting.disclosure import WITHHELD, Disclosure
 
+_FEWEST_POINTS = 4  # With fewer, a curve hugs the diagonal however good the model is.
 MODELS = {
     "phenotypes": "These phenotypes",
     "plain CP": "Plain factorization",
@@ -79,8 +80,11 @@ def shown_scores(
         _coarse_curves(drawn, cases, others, least).assign(model=model)
         for model, drawn in saved.groupby("model", sort=False)
     ]
+    shown = pd.concat(curves)
+    if (shown["model"][shown["curve"] == "roc"].value_counts() < _FEWEST_POINTS).any():
+        shown = shown[shown["curve"] == "calibration"]
     names = [MODELS.get(model, model) for model in models]
-    return Scores(names, rows, pd.concat(curves), metrics, facts["outcome_rate"])
+    return Scores(names, rows, shown, metrics, facts["outcome_rate"])
 
 
 def _coarse_curves(drawn: pd.DataFrame, cases: int, others: int, least: float) -> pd.DataFrame:

@@ -45,14 +45,14 @@ class Concepts {
     return tiers.flat();
   }
 
-  // For each modality, its `count` nearest rows as [row, cosine], nearest first.
+  // For each modality, up to `count` rows that point the same way, as [row, cosine], nearest first.
   nearest(chosen, count) {
     const best = this.modalities.map(() => []);
     for (let row = 0; row < this.size; row++) {
       if (row === chosen) continue;
       const cosine = this.product(chosen, row) / (this.lengths[chosen] * this.lengths[row]);
       const list = best[this.modality[row]];
-      if (list.length === count && cosine <= list[count - 1][1]) continue;
+      if (cosine <= 0 || (list.length === count && cosine <= list[count - 1][1])) continue;
       list.push([row, cosine]);
       list.sort((a, b) => b[1] - a[1]);
       list.length = Math.min(list.length, count);
