@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from phenoloom.runtime.errors import InputError
@@ -17,16 +18,16 @@ from phenoloom.tables.decoding import utf8_blocks
 from phenoloom.tables.headers import HEADER_SEARCH_ROWS, find_header
 from phenoloom.tables.members import Member
 from phenoloom.tables.parts import RawChunk
+from phenoloom.tables.records import BROKEN_QUOTE, RecordCutter, split_record
 
 _SEPARATORS = ",\t;| "
 _HEAD_BYTES = 2**16
 _BLOCK_BYTES = 2**22
-_LONGEST_CELL = 2**25  # A quote that stays open for longer is part of the text.
 
 
 class DelimitedPart:
-    def __init__(self, member: Member, expect: Sequence[str]) -> None:
-        self.name, self._member = member.file_name, member
+    def __init__(self, member: Member, expect: Sequence[str], has_prose: bool) -> None:
+        self.name, self._member, self._has_prose = member.file_name, member, has_prose
         head = next(utf8_blocks(member, _HEAD_BYTES), b"").decode()
         if not head.strip():
             raise InputError(f"{self.name} is empty. Give a table with a header row.")
@@ -42,13 +43,19 @@ class DelimitedPart:
         self._padded = f"{self._separator} " in header_text
 
     def chunks(self, positions: list[int], size: int) -> Iterator[RawChunk]:
-        blocks = _whole_records(self._lines(min(_BLOCK_BYTES, 32 * size)), self._separator)
+        lines = self._lines(min(_BLOCK_BYTES, 32 * size))
+        blocks = RecordCutter(self._separator, self._has_prose).whole_records(lines)
         first_row = self._header_line + 1
         # The next block is decompressed while this one is parsed.
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(next, blocks, None)
             while (block := coming.result()) is not None:
                 coming = reader.submit(next, blocks, None)
+                if block is BROKEN_QUOTE:
+                    raise InputError(
+                        f"{self.name}, row {first_row:,}: a quoted cell does not end properly. "
+                        "The file may be cut short; quotes inside a cell must be doubled."
+                    )
                 if block:
                     chunk = self._parse(block, positions, first_row)
                     first_row += len(chunk.rows) + sum(chunk.dropped.values())
@@ -109,7 +116,7 @@ class DelimitedPart:
         width, mended = len(self.header), {}
         dropped: dict[str, int] = {}
         for number, text in ragged.items():
-            row = _split(text, self._separator)
+            row = split_record(text, self._separator)
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{self.name}, row {number:,}: it has {len(row)} cells under {width} headers. "
@@ -133,8 +140,6 @@ class DelimitedPart:
 
     def _refuse_swallowed_rows(self, chunk: RawChunk) -> None:
         """Two stray quotes can enclose the rows between them. Those start like the row above."""
-        import pyarrow.compute as pc
-
         if 0 not in chunk.cells or len(self.header) < 3:
             return
         separator = re.escape(self._separator)
@@ -163,56 +168,3 @@ def _layout(head: str, separator: str, expect: Sequence[str]) -> tuple[Any, str,
     regular = sum(len(row) == len(header) for row in rows[at:]) / len(rows)
     plausible = len(header) > 1 and (separator != " " or hits > 1)
     return (hits if plausible else -1, plausible * regular, -at), separator, header, lines[at]
-
-
-def _split(record: str, separator: str) -> list[str]:
-    if '"' not in record:
-        return record.split(separator)
-    cells = re.findall(
-        f'("(?:[^"]|"")*"|[^{separator}]*) *{re.escape(separator)}', record + separator
-    )
-    return [cell[1:-1].replace('""', '"') if cell.startswith('"') else cell for cell in cells]
-
-
-def _whole_records(blocks: Iterator[bytes], separator: str) -> Iterator[bytes]:
-    """Cut blocks of lines between records, and make text of any quote that opens no cell."""
-    edge = re.escape(separator).encode() + rb"\r\n"
-    inside = rb'(?:[^"]++|"")*+'
-    cells = rb'(?:[^"\n]++|(?<![^%b])"%b"(?= *[%b])|(?<=[^%b])")*+' % (edge, inside, edge, edge)
-    sound_records, sound_cells = re.compile(rb"(?:%b\n)*+" % cells), re.compile(cells)
-    left_open, cell = re.compile(rb'"%b\Z' % inside), re.compile(rb"[^%b]*" % edge)
-
-    def cut(text: bytes, is_last: bool) -> tuple[bytes, bytes]:
-        done, start = [], 0
-        while True:
-            end = _end(sound_records, text, start)
-            done.append(text[start:end])
-            record, start = [], end
-            while start < len(text):
-                quote = _end(sound_cells, text, start)
-                if text[quote : quote + 1] == b"\n":
-                    done += [*record, text[start : quote + 1]]
-                    start = quote + 1
-                    break
-                may_close = not is_last and len(text) - quote < _LONGEST_CELL
-                if may_close and left_open.match(text, quote):
-                    return b"".join(done), text[end:]
-                stop = _end(cell, text, quote)
-                record.append(
-                    b'%b"%b"' % (text[start:quote], text[quote:stop].replace(b'"', b'""'))
-                )
-                start = stop
-            else:
-                return b"".join(done), b""
-
-    rest = b""
-    for block in blocks:
-        if rest or b'"' in block:
-            block, rest = cut(rest + block, is_last=False)
-        yield block
-    yield cut(rest, is_last=True)[0]
-
-
-def _end(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
-    match = pattern.match(text, start)
-    return match.end() if match else start

@@ -1,6 +1,7 @@
 """The parts that a table is read from, other than delimited text: Parquet, frames, workbooks."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -13,6 +14,9 @@ import pyarrow as pa
 from phenoloom.runtime.errors import InputError
 from phenoloom.tables.headers import HEADER_SEARCH_ROWS, find_header, header_key
 from phenoloom.tables.members import Member
+
+_TEXT_TYPES = (pa.string(), pa.large_string())
+_USUAL_ROW_BYTES = 64  # Wider rows, such as notes, come fewer to a chunk.
 
 
 @dataclass
@@ -59,7 +63,11 @@ class ParquetPart:
     def _batches(self, names: list[str], size: int) -> Iterator[Sequence[pa.Array]]:
         import pyarrow.parquet as pq
 
+        widths = self._bytes_a_row()
         text = [name for name in names if self._schema.field(name).type in _TEXT_TYPES]
+        text = [name for name in text if widths[name] <= _USUAL_ROW_BYTES]
+        width = max(sum(widths[name] for name in names), _USUAL_ROW_BYTES)
+        size = max(int(size * _USUAL_ROW_BYTES / width), 1)
         with self._member.open() as stream:
             is_plain = not self._member.zipped and self._member.path.suffix == self._member.suffix
             source = self._member.path if is_plain else stream
@@ -71,11 +79,16 @@ class ParquetPart:
             except (pa.ArrowInvalid, OSError):
                 raise self._damaged() from None
 
+    def _bytes_a_row(self) -> dict[str, float]:
+        widths: dict[str, float] = defaultdict(float)
+        for group in map(self.footer.row_group, range(self.footer.num_row_groups)):
+            for column in map(group.column, range(group.num_columns)):
+                width = column.total_uncompressed_size / max(self.footer.num_rows, 1)
+                widths[column.path_in_schema] += width
+        return widths
+
     def _damaged(self) -> InputError:
         return InputError(f"{self.name} is cut short or is not Parquet. Copy or write it again.")
-
-
-_TEXT_TYPES = (pa.string(), pa.large_string())
 
 
 class FramePart:

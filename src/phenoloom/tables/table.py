@@ -169,9 +169,9 @@ def open_table(
     for item in source if isinstance(source, list | tuple) else [source]:
         if isinstance(item, str | os.PathLike):
             name = name or Path(item).resolve().name
-            parts += [_open_part(member, expect, sheet) for member in _table_members(item)]
+            parts += [_open_part(member, expect, sheet, private) for member in _table_members(item)]
         elif isinstance(item, Member):
-            parts.append(_open_part(item, expect, sheet))
+            parts.append(_open_part(item, expect, sheet, private))
         elif hasattr(item, "to_arrow_reader") and hasattr(item, "project"):
             parts.append(RelationPart(item, name or "the query"))
         elif isinstance(item, pd.DataFrame) or hasattr(item, "__arrow_c_stream__"):
@@ -204,12 +204,12 @@ def _table_members(path: str | os.PathLike[str]) -> list[Member]:
     return members
 
 
-def _open_part(member: Member, expect: Sequence[str], sheet: str | None) -> Part:
+def _open_part(member: Member, expect: Sequence[str], sheet: str | None, private: bool) -> Part:
     if member.suffix in _PARQUET:
         return ParquetPart(member)
     if member.suffix in _WORKBOOKS:
         return SheetPart(member, expect, sheet)
-    return DelimitedPart(member, expect)
+    return DelimitedPart(member, expect, has_prose=private)
 
 
 def _positions(part: Part, headers: set[str]) -> dict[str, int]:

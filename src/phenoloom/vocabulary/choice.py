@@ -158,7 +158,10 @@ def _fitting(
         if code_map.name in done.get(modality, "").split("+"):
             return True
         if code_map.kinds and kind_of(modality) not in code_map.kinds:
-            features = features[features["code"].str.match("ICD|NDC/")]
+            prefixes = tuple(
+                f"{it}/" for kind in code_map.kinds for it in ICD_OF_KIND.get(kind, ["NDC"])
+            )
+            features = features[features["code"].str.startswith(prefixes)]
         elif code_map.kinds and modality in done:
             return True
         return len(features) > 0 and any(look_up(features, [code_map]))

@@ -16,7 +16,7 @@ from phenoloom.vocabulary.spelling import (
     ICD10_PROCEDURE,
     bare,
 )
-from phenoloom.vocabulary.titles import shipped_file
+from phenoloom.vocabulary.titles import shipped_file, title
 
 Group = tuple[str, str | None]  # Its code and name.
 
@@ -63,14 +63,17 @@ def _category(code: Code) -> list[Group]:
 
 def _ccs(code: Code) -> list[Group]:
     """A code that is not listed, being new or incomplete, goes with most of its nearest kin."""
-    if code.system not in (ICD9_DIAGNOSIS, ICD10_DIAGNOSIS):
+    if code.system == ICD9_DIAGNOSIS:
+        listed, category = _icd9_ccs().keys(), _icd9_ccs().__getitem__
+    elif code.system == ICD10_DIAGNOSIS:
+        listed, category = _equivalents().keys(), _icd10_category
+    else:
         return []
-    listed, plain = _icd9_ccs() if code.system == ICD9_DIAGNOSIS else _icd10_ccs(), bare(code.rest)
-    if plain in listed:
-        return [listed[plain]]
+    if (plain := bare(code.rest)) in listed:
+        return [category(plain)]
     family = _families(code.system).get(plain[:3], [])
     for length in range(len(plain), 2, -1):
-        if kin := Counter(listed[other] for other in family if other.startswith(plain[:length])):
+        if kin := Counter(category(other) for other in family if other.startswith(plain[:length])):
             return [kin.most_common(1)[0][0]]
     return []
 
@@ -86,22 +89,43 @@ def _icd9_ccs() -> dict[str, Group]:
 
 
 @cache
-def _icd10_ccs() -> dict[str, Group]:
-    """The category that most of a code's ICD-9 equivalents have, by CMS's equivalence mapping."""
-    votes: dict[str, list[Group]] = {}
-    icd9 = _icd9_ccs()
-    with shipped_file("icd10cmtoicd9gem.csv").open(newline="") as file:
-        for icd10, equivalent, *_, choice_list in csv.reader(file):
-            # Later choice lists hold the further codes of a combination, such as a complication.
-            if equivalent in icd9 and choice_list in ("0", "1"):
-                votes.setdefault(icd10, []).append(icd9[equivalent])
-    return {code: max(groups[::-1], key=groups.count) for code, groups in votes.items()}
+def _equivalents() -> dict[str, list[str]]:
+    """The ICD-9 codes for each ICD-10 code, by CMS's equivalence mappings in both directions."""
+    found: dict[str, list[str]] = {}
+    for name, step in (("icd10cmtoicd9gem.csv", 1), ("icd9toicd10cmgem.csv", -1)):
+        with shipped_file(name).open(newline="") as file:
+            for row in csv.reader(file):
+                icd10, icd9 = row[:2][::step]
+                # Only the forward file says what a code means; the backward one adds votes.
+                if icd9 in _icd9_ccs() and (step == 1 or icd9 in found.get(icd10, ())):
+                    found.setdefault(icd10, []).append(icd9)
+    return found
+
+
+@cache
+def _icd10_category(code: str) -> Group:
+    """The category of most of a code's ICD-9 equivalents, or else of the one worded most alike."""
+    equivalents = _equivalents()[code]
+    votes = Counter(_icd9_ccs()[icd9] for icd9 in equivalents)
+    if len(votes) == 1:
+        return next(iter(votes))
+    own = _title_words(ICD10_DIAGNOSIS, code)
+
+    def support(icd9: str) -> tuple[float, float]:
+        words = _title_words(ICD9_DIAGNOSIS, icd9)
+        return votes[_icd9_ccs()[icd9]], len(own & words) / max(len(own | words), 1)
+
+    return _icd9_ccs()[max(equivalents, key=support)]
+
+
+def _title_words(system: str, code: str) -> set[str]:
+    return {word[:6] for word in re.findall(r"\w{5,}", (title(f"{system}/{code}") or "").lower())}
 
 
 @cache
 def _families(system: str) -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
-    for code in _icd9_ccs() if system == ICD9_DIAGNOSIS else _icd10_ccs():
+    for code in _icd9_ccs() if system == ICD9_DIAGNOSIS else _equivalents():
         families.setdefault(code[:3], []).append(code)
     return families
 

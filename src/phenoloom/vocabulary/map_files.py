@@ -161,6 +161,7 @@ def _ndc_map(table: Table) -> CodeMap:
 
 def _ingredient(substance: str) -> str:
     substance = substance.strip()
+    substance = re.sub(r",? (anhydrous|\w+hydrate)$", "", substance)
     return substance if _MINERALS.match(substance) else _SALTS.sub("", substance.split(", ")[0])
 
 
@@ -174,6 +175,7 @@ def _drug_keys(code: Code) -> list[str]:
             code.rest.zfill(11)[:9]
         )  # Eleven digits, less any leading zeros that were lost.
     names = [name.lower() for name in (code.rest, code.name) if name and not name.isdigit()]
+    names += [re.split(r" +[\d(]", name)[0] for name in names]  # Without the strength.
     return keys + [spelling for name in names for spelling in (name, _ingredient(name))]
 
 

@@ -179,7 +179,12 @@ def _named_groups(links: pd.DataFrame, names: pd.DataFrame | None) -> pd.DataFra
     shared = links.duplicated(KEY, keep=False) & links["is_group"]
     links = links.assign(name=links["name"].mask(shared, links["name"] + " and related"))
     ranked = links.sort_values(["is_group", "events", "name"], ascending=[True, False, True])
-    groups = ranked.groupby(KEY)[["name", "group_name", "is_group"]].first().reset_index()
+    groups = ranked.groupby(KEY)[["name", "is_group"]].first().reset_index()
+    # Where two maps name one group, as the CCS files do, the longer name is the unabridged one.
+    labelled = links.sort_values("group_name").sort_values(
+        "group_name", key=lambda labels: -labels.str.len(), kind="stable"
+    )
+    groups["group_name"] = labelled.groupby(KEY)["group_name"].first().array
     stated = names_for(groups, names).fillna(groups["group_name"])
     stated = stated.fillna(groups["name"].where(~groups["is_group"]))
     return groups.assign(name=_or_title(stated, groups).fillna(groups["name"]))[IDENTITY]
