@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+KERNEL_TESTS := $(addprefix tests/,cohorts cooccurrence data embeddings federation notes phenotypes)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-bounds lint bench
 
 install: .venv/.with-notes
 
@@ -10,6 +11,12 @@ demo: install
 
 test: .venv/.with-test
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# Numba ignores the bounds check for a kernel that it has cached, so the cache must be empty.
+test-bounds: .venv/.with-test
+	rm -rf build/numba
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/numba $(BIN)/python -m pytest $(KERNEL_TESTS) \
+		--ignore tests/cooccurrence/test_spark.py
 
 lint: .venv/.with-test .venv/.with-lint
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks.harness import print_table, timed_command
 from benchmarks.records import Shape, write_parquet
 
-MILLION = Shape(patients=1_000_000, codes=25_000, visits=11.5, events=8, years=4)
+MILLION = Shape(patients=1_000_000, codes=25_000, visits=12.5, events=8, years=4)
 
 
 def main(arguments=()):

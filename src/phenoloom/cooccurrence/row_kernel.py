@@ -62,7 +62,7 @@ def count_rows(
         own = modality[a]
         opened = closed = record = np.uint64(starts[a])
         end = np.uint64(starts[a + 1])
-        cover = weighted_tokens = 0
+        cover, weighted_tokens = np.int64(0), 0
         edge = np.uint32(0)
         # Windows of one code overlap. Cut them at every edge, and add each stretch of entries
         # once, times the number of windows that cover it.

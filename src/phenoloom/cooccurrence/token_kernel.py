@@ -40,7 +40,7 @@ def tokenize(
             f = np.uint32(feature[row])
             dated = len(time) > 0 and time[row] != _UNDATED
             day = time[row] // _DAY if dated else _UNDATED
-            place = 0
+            place: int | np.int64 = 0
             if placing == BY_DAY:
                 place = day
             elif placing == BY_VISIT:
@@ -67,7 +67,7 @@ def tokenize(
 
 
 @kernel
-def _signature(source_row: int) -> int:
+def _signature(source_row: int) -> np.int64:
     """A well-mixed number, so that equal sums mean equal sets of source rows."""
     mixed = (np.int64(source_row) + 1) * 0x5851F42D4C957F2D
     return (mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D

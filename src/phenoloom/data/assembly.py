@@ -74,7 +74,7 @@ def events_from_arrays(
             arrays[name] = array
     del order
     _order_ties(offsets, arrays)
-    return Events(patient_ids, features, offsets, **arrays, **context)
+    return Events(patient_ids, features, offsets, **(context | arrays))
 
 
 def _canonical_order(
