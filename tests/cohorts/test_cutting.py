@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +23,7 @@ def at(*predictions):
 
 def records(cohort):
     codes, offsets = cohort.events.features["code"].to_numpy(), cohort.events.offsets
-    return [sorted(codes[cohort.events.feature[a:b]]) for a, b in zip(offsets, offsets[1:])]
+    return [sorted(codes[cohort.events.feature[a:b]]) for a, b in pairwise(offsets)]
 
 
 def messy_frame(seed):

@@ -147,7 +147,7 @@ def test_without_stays_mortality_is_death_within_a_year_of_a_yearly_contact():
 def test_too_few_deaths_are_refused():
     events = hospital({})
     fewer = events.take_patients(events.patient_ids.to_numpy() != "x-dead0")
-    with pytest.raises(ph.InputError, match="Too few deaths.*4 patients"):
+    with pytest.raises(ph.InputError, match=r"Too few deaths.*4 patients"):
         ph.cohort(fewer, outcome="mortality")
 
 

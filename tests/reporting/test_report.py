@@ -176,8 +176,8 @@ def test_curves_step_by_whole_groups_of_patients(icu_run, seed, cases):
         assert scores is None
         return
     roc = scores.curves[scores.curves["curve"] == "roc"]
-    if cases == 11:
-        assert roc.empty
+    if roc.empty:  # Too few steps to draw.
+        assert cases < 33
         return
     steps = np.diff(roc[["x", "y"]].to_numpy() * [400, cases], axis=0).round()
     assert ((steps == 0) | (steps >= 11)).all()

@@ -186,5 +186,5 @@ def test_a_line_that_is_cut_short_is_refused_without_quoting_it(tmp_path):
 
 
 def test_a_date_that_does_not_parse_is_refused(tmp_path):
-    with pytest.raises(ph.InputError, match="Condition.*last spring"):
+    with pytest.raises(ph.InputError, match=r"Condition.*last spring"):
         read_raw(export(tmp_path, condition("1", onsetDateTime="last spring")))

@@ -147,7 +147,8 @@ def test_mimic_iii_has_upper_case_names_and_dates_without_times(tmp_path):
             """,
         PATIENTS="ROW_ID,SUBJECT_ID,DOB,DOD\n1,7,1801-10-20 00:00:00,\n",
         DIAGNOSES_ICD='ROW_ID,SUBJECT_ID,HADM_ID,ICD9_CODE\n1,7,70,"25010"\n2,7,70,"2501"\n',
-        PRESCRIPTIONS="ROW_ID,SUBJECT_ID,HADM_ID,STARTDATE,DRUG\n1,7,70,2101-10-21 00:00:00,Senna\n",
+        PRESCRIPTIONS="ROW_ID,SUBJECT_ID,HADM_ID,STARTDATE,DRUG\n"
+        "1,7,70,2101-10-21 00:00:00,Senna\n",
     )
     events = read_raw(tmp_path)
     assert events.provenance.formats == ("MIMIC-III",)

@@ -10,7 +10,8 @@ BIG = "-9007199254740993"  # Not a float.
 TABLES = {
     "PERSON": f"PERSON_ID\n{BIG}\n2\n3\n",
     "death": "person_id,death_date,death_datetime\n2,2020-03-09,\n",
-    "observation_period": f"person_id,observation_period_end_date\n{BIG},2021-01-01\n77,2021-01-01\n",
+    "observation_period": f"person_id,observation_period_end_date\n"
+    f"{BIG},2021-01-01\n77,2021-01-01\n",
     "visit_occurrence": f"""
         visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_start_datetime,visit_end_date,visit_end_datetime
         1,{BIG},9201,2020-01-01,2020-01-01 08:00:00,2020-01-06,2020-01-06 12:00:00

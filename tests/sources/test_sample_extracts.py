@@ -66,4 +66,5 @@ def test_mimic_iv_has_the_same_mortality_cohort_as_csv_and_meds(shared_data):
     assert cohorts[0].samples.equals(cohorts[1].samples)
     for modality in ("diagnosis", "procedure"):
         csv, meds = (rows(one.events, "patient_id", "code", modality=modality) for one in cohorts)
-        assert csv == meds
+        # The MEDS form also has the procedures that were charted in intensive care.
+        assert csv == [row for row in meds if row[1].startswith("ICD")]

@@ -67,7 +67,7 @@ class Windows:
         arrays = [self.first, self.last, self.earliest, self.until, *times]
         arrays += [self.events.feature, wanted]
         # Numba compiles a kernel once more for each read-only argument.
-        return select_rows(*(np.require(array, requirements="CW") for array in arrays), rows)
+        return select_rows(*(np.require(array, requirements=["C", "W"]) for array in arrays), rows)
 
 
 def windows_of(samples: pd.DataFrame, events: Events) -> Windows:

@@ -40,11 +40,11 @@ def tokenize(
             f = np.uint32(feature[row])
             dated = len(time) > 0 and time[row] != _UNDATED
             day = time[row] // _DAY if dated else _UNDATED
-            place: int | np.int64 = 0
+            place = 0
             if placing == BY_DAY:
                 place = day
             elif placing == BY_VISIT:
-                place = np.int64(visit[row]) if visit[row] >= 0 else _UNDATED
+                place = int(visit[row]) if visit[row] >= 0 else _UNDATED
             run += not dated or day != run_day or place != run_place
             run_day, run_place = day, place
             unplaced += place == _UNDATED

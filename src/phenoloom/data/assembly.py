@@ -74,7 +74,8 @@ def events_from_arrays(
             arrays[name] = array
     del order
     _order_ties(offsets, arrays)
-    return Events(patient_ids, features, offsets, **(context | arrays))
+    context.update(arrays)
+    return Events(patient_ids, features, offsets, **context)
 
 
 def _canonical_order(

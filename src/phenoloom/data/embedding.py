@@ -99,7 +99,7 @@ class Embedding(Displayed):
                 f"--modality is {modality!r}. This embedding has {', '.join(modalities.unique())}."
             )
         row = self.find(query)
-        candidates = self.vectors.any(axis=1)
+        candidates = np.any(self.vectors != 0, axis=1)
         if not candidates[row]:
             raise InputError(
                 f"{describe(self.features.iloc[row])} has no neighbors: its vector is zero, as it "

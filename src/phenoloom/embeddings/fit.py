@@ -118,7 +118,7 @@ def embed_counts(
 def _paired_features(cells: Cells, side: np.ndarray, method: str) -> np.ndarray:
     """Marks the features that are in any pair, and refuses data that give `method` nothing."""
     margins = cells.margins("count", side)
-    paired = margins.any(axis=1)
+    paired = margins.sum(axis=1) > 0
     if not paired.any():
         raise InputError(
             "No two events of one patient fall inside the window, so there is nothing to embed. "

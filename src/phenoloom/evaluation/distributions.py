@@ -66,7 +66,8 @@ def cooccurrence_histogram(counts: Counts) -> pd.DataFrame:
     modality, names = pd.factorize(counts.features["modality"])
     bounds = counts.offsets[np.searchsorted(modality, np.arange(len(names) + 1))]
     bins = len(_COUNT_EDGES)
-    across, within = {}, {}
+    across: dict[str, np.ndarray] = {}
+    within: dict[str, np.ndarray] = {}
     for first, name in enumerate(names):
         tally = np.zeros(len(names) * bins, np.int64)
         for start in range(bounds[first], bounds[first + 1], _PAIRS_AT_ONCE):

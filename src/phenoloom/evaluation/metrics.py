@@ -163,4 +163,5 @@ def _calibration(
             pending = np.zeros(len(risk), bool)
     if bins:
         bins[-1] = bins[-1] | pending
-    return tuple(np.array([values[rows].mean() for rows in bins]) for values in (risk, outcome))
+    x, y = (np.array([values[rows].mean() for rows in bins]) for values in (risk, outcome))
+    return x, y

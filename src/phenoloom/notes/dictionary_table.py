@@ -12,7 +12,7 @@ from phenoloom.data.provenance import RowAccount
 from phenoloom.notes.dictionary import Dictionary, build_dictionary
 from phenoloom.notes.headers import choose_headers
 from phenoloom.notes.lexicon import is_grammar
-from phenoloom.tables.columns import Id, Text
+from phenoloom.tables.columns import Column, Id, Text
 from phenoloom.tables.table import open_table, plain_text
 
 _NAME = ("name", "preferred_name", "common_name", "concept_name", "preferred_label", "label")
@@ -39,7 +39,7 @@ def read_term_table(source: Any, columns: Mapping[str, str] | None = None) -> Di
     expected = [header for aliases in _HEADERS.values() for header in aliases]
     table = open_table(source, expect=[*(columns or {}).values(), *expected])
     headers = choose_headers(table, _HEADERS, ("term", "code"), columns, "--dictionary-column")
-    wanted = {role: Text(header) for role, header in headers.items()}
+    wanted: dict[str, Column] = {role: Text(header) for role, header in headers.items()}
     wanted |= {"code": Id(headers["code"]), "type": Text(table.find("type"))}
     rows = pa.concat_tables(plain_text(chunk) for chunk in table.chunks(wanted))
 

@@ -17,7 +17,7 @@ def choose_headers(
     given = given or {}
     if unknown := sorted(given.keys() - aliases.keys()):
         raise InputError(f"{option} names {unknown[0]!r}. Give one of: {', '.join(aliases)}.")
-    headers = {}
+    headers: dict[str, str | None] = {}
     for role, known in aliases.items():
         names = [given[role]] if role in given else known
         if role in given or role in required:

@@ -50,8 +50,8 @@ def jobs_of(tables: Iterable[pa.Table]) -> Iterator[Job]:
         read_stop = _whole_character(text, np.minimum(stop + _MARGIN_BYTES, last))
         cuts = np.flatnonzero(np.diff((start - offsets[0]) // JOB_BYTES)) + 1
         for a, b in pairwise([0, *cuts, len(note)]):
-            arrays = (array[a:b] for array in (note, start, stop, read_start, read_stop))
-            yield Job(batch, *arrays, is_last=b == len(note))
+            own, read = (start[a:b], stop[a:b]), (read_start[a:b], read_stop[a:b])
+            yield Job(batch, note[a:b], *own, *read, is_last=b == len(note))
 
 
 def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

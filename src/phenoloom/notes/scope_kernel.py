@@ -1,6 +1,8 @@
 """How far each cue reaches. Every rule reads the roles of units and adds the cue's assertion to
 `marks`. The arrays are padded at both ends with units that begin a note."""
 
+import numpy as np
+
 from phenoloom.notes import roles as r
 from phenoloom.runtime.jit import kernel
 
@@ -14,13 +16,13 @@ _NEW_CLAUSE = r.SENTENCE | r.SEMICOLON | r.COLON | r.CONTRAST | r.SUBJECT | r.FI
 
 
 @kernel
-def _mark(marks, start, stop, cue_role):
+def _mark(marks: np.ndarray, start: int, stop: int, cue_role: int) -> None:
     for unit in range(start, stop):
         marks[unit] |= cue_role & r.ASSERTS
 
 
 @kernel
-def _ends_in_or(role, unit):
+def _ends_in_or(role: np.ndarray, unit: int) -> bool:
     """Whether the list goes on to an "or", which ties all its items to the cue."""
     for ahead in range(unit, min(unit + SENTENCE_REACH, len(role))):
         if role[ahead] & (_NEW_CLAUSE | r.NEGATES) or (ahead > unit + 1 and role[ahead] & r.DOUBTS):
@@ -31,7 +33,7 @@ def _ends_in_or(role, unit):
 
 
 @kernel
-def _turns_aside(role, unit):
+def _turns_aside(role: np.ndarray, unit: int) -> bool:
     """Whether what follows is background: "no fever after surgery", "no change in the mass"."""
     if role[unit - 1] & r.PRESUPPOSES:
         return role[unit] & (r.PREPOSITION | r.OF) != 0
@@ -39,7 +41,7 @@ def _turns_aside(role, unit):
 
 
 @kernel
-def _section(role, marks, start, cue_role):
+def _section(role: np.ndarray, marks: np.ndarray, start: int, cue_role: int) -> None:
     """The lines under a heading, up to an empty line, a heading or a sentence on the patient."""
     own_lines = role[start] & r.LINE != 0
     sentence, of_relative = start, False
@@ -67,7 +69,7 @@ def _section(role, marks, start, cue_role):
 
 
 @kernel
-def _ahead(role, marks, cue):
+def _ahead(role: np.ndarray, marks: np.ndarray, cue: int) -> None:
     """The list after a cue: "no fever, chills or cough"."""
     cue_role = role[cue]
     narrow = cue_role & r.NARROW != 0
@@ -151,7 +153,7 @@ def _ahead(role, marks, cue):
 
 
 @kernel
-def _behind(role, marks, cue, cue_role):
+def _behind(role: np.ndarray, marks: np.ndarray, cue: int, cue_role: int) -> None:
     """The subject before `cue`: "nausea and vomiting have resolved", "Edema: none"."""
     stop, listed = cue, False
     skipped = r.AUXILIARY | r.ADVERB | r.SEEN | r.OPEN | r.COMMA | _LABEL_END
@@ -186,7 +188,7 @@ def _behind(role, marks, cue, cue_role):
 
 
 @kernel
-def _condition(role, marks, cue):
+def _condition(role: np.ndarray, marks: np.ndarray, cue: int) -> None:
     """The clause after "if", up to the main clause."""
     for unit in range(cue + 1, min(cue + SENTENCE_REACH, len(role) - 1)):
         here, following = role[unit], role[unit + 1]
@@ -201,7 +203,7 @@ def _condition(role, marks, cue):
 
 
 @kernel
-def _relative(role, marks, cue):
+def _relative(role: np.ndarray, marks: np.ndarray, cue: int) -> None:
     """What a relative has, unless they only came along or tell of the patient."""
     lead = cue
     while role[lead - 1] & r.MODIFIER and not role[lead] & r.SENTENCE and lead > cue - 5:
@@ -235,7 +237,7 @@ def _relative(role, marks, cue):
 
 
 @kernel
-def mark_scopes(role, marks):
+def mark_scopes(role: np.ndarray, marks: np.ndarray) -> None:
     """Add to `marks` (units,) the assertion of every cue that reaches each unit."""
     for cue in range(2, len(role) - 2):
         here = role[cue]

@@ -1,5 +1,7 @@
 """Marks where sentences begin, in prose that is wrapped at a margin and in one-line statements."""
 
+import numpy as np
+
 from phenoloom.notes import roles as r
 from phenoloom.runtime.jit import kernel
 
@@ -10,7 +12,7 @@ _CONTINUES = r.LINK | r.OF | r.PERIOD | r.COLON | r.CLOSE
 
 
 @kernel
-def mark_sentences(role, position):
+def mark_sentences(role: np.ndarray, position: np.ndarray) -> None:
     """Add SENTENCE to the roles of units; `position` is where each begins, in bytes.
 
     The first two and last two units are padding.

@@ -10,7 +10,9 @@ _LEADING_CUE = roles.NEGATES | roles.AHEAD
 
 
 @kernel
-def choose_longest(matches, order, taken, chosen):
+def choose_longest(
+    matches: np.ndarray, order: np.ndarray, taken: np.ndarray, chosen: np.ndarray
+) -> None:
     """Mark in `chosen` each match, taken in `order`, whose words are not yet `taken`."""
     for match in order:
         free = True
@@ -23,7 +25,15 @@ def choose_longest(matches, order, taken, chosen):
 
 
 @kernel
-def join_units(role, phrase_stop, phrase_role, term_stop, unit, unit_role, unit_word):
+def join_units(
+    role: np.ndarray,
+    phrase_stop: np.ndarray,
+    phrase_role: np.ndarray,
+    term_stop: np.ndarray,
+    unit: np.ndarray,
+    unit_role: np.ndarray,
+    unit_word: np.ndarray,
+) -> int:
     """Make one unit of each phrase of the lexicon, each term and each other word.
 
     `phrase_stop` and `term_stop` hold, at the first word of a match, where it stops; elsewhere 0.

@@ -1,5 +1,7 @@
 """Cuts UTF-8 text into words and punctuation marks."""
 
+from typing import Any
+
 import numpy as np
 
 from phenoloom.notes import roles
@@ -10,7 +12,7 @@ ALPHANUMERIC, BLANK, NEWLINE, HYPHEN, APOSTROPHE, SIGN = range(6)
 
 
 @kernel
-def _character(text, at, stop, kinds):
+def _character(text: np.ndarray, at: int, stop: int, kinds: np.ndarray) -> tuple[Any, int]:
     """The kind and byte length of the character at `at`. Past `stop` all is blank."""
     if at >= stop:
         return BLANK, 1
@@ -27,7 +29,17 @@ def _character(text, at, stop, kinds):
 
 
 @kernel
-def split_words(text, starts, stops, kinds, letters, offsets, position, layout, first_word):
+def split_words(
+    text: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    kinds: np.ndarray,
+    letters: np.ndarray,
+    offsets: np.ndarray,
+    position: np.ndarray,
+    layout: np.ndarray,
+    first_word: np.ndarray,
+) -> int:
     """Split each text[starts[i]:stops[i]] and return the number of words.
 
     Word w is letters[offsets[w]:offsets[w + 1]], begins at byte position[w] of its text, and has

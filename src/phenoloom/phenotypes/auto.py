@@ -1,6 +1,7 @@
 """The default method: find short, distinct patterns without labels, then tune their points."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,7 +60,7 @@ class _AutoFit:
     def patterns(self, samples: np.ndarray, seed: int, shaken: bool, pool: Pool) -> Patterns:
         training, design = self.training, self.training.design
         held = training.held[samples & training.surveyed]
-        find = partial(
+        find: Callable[..., Patterns] = partial(
             find_patterns,
             self.tensor if samples.all() else self.tensor.take(samples[training.surveyed]),
             design.split(held.mean(axis=0, dtype=float)),

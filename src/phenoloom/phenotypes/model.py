@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
     | dict.fromkeys(["centre", "scale", "coefficient", "missing_coefficient"], float),
     "history": {},
 }
-Covariates = pd.DataFrame | Labels | None
+Covariates: TypeAlias = pd.DataFrame | Labels | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,7 +180,7 @@ class PhenotypeModel(Displayed):
     def load(cls, path: StrPath) -> "PhenotypeModel":
         saved = open_result(path, "phenotypes")
         tables = {name: saved.frame(name, list(columns)) for name, columns in COLUMNS.items()}
-        model = cls(**tables, settings=saved.settings, facts=saved.manifest.get("facts"))
+        model = cls(**tables, settings=saved.settings, facts=saved.manifest.get("facts", {}))
         _check_saved(model, saved)
         return model
 

@@ -50,7 +50,7 @@ def similar_patients(
     if row < 0:
         raise InputError(f"--like is {like!r}, and the source has no patient with that id.")
     units = unit_rows(vectors.to_numpy())
-    candidates = units.any(axis=1)
+    candidates = np.any(units != 0, axis=1)
     if not candidates[row]:
         raise InputError(
             f"Patient {like} has no code that the embedding knows, so no one is like them. "

@@ -45,7 +45,10 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame) -> None:
             widths=0.8 * width,
             manage_ticks=False,
             flierprops={"markeredgecolor": colour, "markersize": 3},
-            **dict.fromkeys(("boxprops", "whiskerprops", "capprops", "medianprops"), line),
+            boxprops=line,
+            whiskerprops=line,
+            capprops=line,
+            medianprops=line,
         )
         style = "--" if method.endswith("-gd") else "-"
         means = [sample.mean() for sample in samples]

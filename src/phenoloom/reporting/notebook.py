@@ -125,8 +125,8 @@ def _panels(result: Any) -> tuple[dict[str, Callable[..., None]], list[str]]:
         if len(result.history):
             panels["convergence"] = partial(figures.draw_convergence, history=result.history)
         return panels, list(panels)[:1]
-    panels = figures.curve_drawings(result.curves, result.facts["outcome_rate"])
-    return panels, list(panels)
+    drawings = figures.curve_drawings(result.curves, result.facts["outcome_rate"])
+    return dict(drawings), list(drawings)
 
 
 def _distribution_panels(

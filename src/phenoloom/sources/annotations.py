@@ -1,6 +1,6 @@
 """The small tables that go with events: labels, names and known pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -65,7 +65,7 @@ def known_pairs_from(source: Any) -> pd.DataFrame:
 
 
 def _complete_rows(
-    table: Table, wanted: dict[str, Column], required: dict[str, str]
+    table: Table, wanted: Mapping[str, Column], required: dict[str, str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows that have every required column, and how many lacked each."""
     frame, dropped = table.frame(wanted), {}

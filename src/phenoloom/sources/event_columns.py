@@ -77,7 +77,7 @@ class EventColumns:
     @staticmethod
     def timed(cells: dict[str, pa.Array]) -> dict[str, pa.Array]:
         """The patient, visit, time and known time of each row."""
-        events = {it: cells[it] for it in ("patient_id", "visit_id", "time") if it in cells}
+        events = {it: cells[it] for it in cells if it in ("patient_id", "visit_id", "time")}
         known = [cells[name] for name in ("known_time_end", "known_time") if name in cells]
         if "time" in cells and (end := cells["time_end"]).null_count < len(end):
             # A bare day needs no known time: cohorts take midnight to mean the day's end.

@@ -119,7 +119,7 @@ class Extract:
         bucket: dict[str, np.ndarray] = {}
         for gathering, buckets in spool.batches(limit):
             events = gathering.events(survey.features, self._threads)
-            own = dict(tables)
+            own: dict[str, Any] = dict(tables)
             for name, table in tables.items():
                 if table is not None and len(buckets) < BUCKETS:
                     if name not in bucket:

@@ -112,10 +112,12 @@ class _Ids:
         """The ids, in the order of their numbers."""
         if self._waiting:
             lists = pa.chunked_array([self._known, *(ids for _, ids in self._waiting)])
-            numbers, known = encoded(lists.dictionary_encode()) if len(lists) else ([], self._known)
+            numbers, known = np.empty(0, np.int32), self._known
+            if len(lists):
+                numbers, known = encoded(lists.dictionary_encode())
             start = len(self._known)
             for positions, ids in self._waiting:
-                positions[:] = renumber(positions, np.asarray(numbers[start : start + len(ids)]))
+                positions[:] = renumber(positions, numbers[start : start + len(ids)])
                 start += len(ids)
             self._known, self._waiting, self._waiting_ids = known, [], 0
         return self._known

@@ -51,5 +51,5 @@ def _assignments(given: Any, option: str, example: str | None) -> dict[str, str]
         items = _items(given)
         if example and (wrong := [item for item in items if "=" not in item]):
             raise InputError(f"{option} has {wrong[0]!r}. Write it as in {option} {example}.")
-        given = dict(item.split("=", 1) if "=" in item else ("", item) for item in items)
+        given = dict((item if "=" in item else f"={item}").split("=", 1) for item in items)
     return {name.strip().lower(): str(value or "").strip() for name, value in given.items()}

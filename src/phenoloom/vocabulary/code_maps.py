@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -63,10 +63,11 @@ def _category(code: Code) -> list[Group]:
 
 def _ccs(code: Code) -> list[Group]:
     """A code that is not listed, being new or incomplete, goes with most of its nearest kin."""
+    listed: Container[str]
     if code.system == ICD9_DIAGNOSIS:
-        listed, category = _icd9_ccs().keys(), _icd9_ccs().__getitem__
+        listed, category = _icd9_ccs(), _icd9_ccs().__getitem__
     elif code.system == ICD10_DIAGNOSIS:
-        listed, category = _equivalents().keys(), _icd10_category
+        listed, category = _equivalents(), _icd10_category
     else:
         return []
     if (plain := bare(code.rest)) in listed:

@@ -69,7 +69,7 @@ def _features_of(codes: pd.DataFrame, features: pd.DataFrame) -> np.ndarray:
     for row, (modality, code) in zip(with_system, _keys(features.iloc[with_system]), strict=True):
         if split(code)[0]:
             for key in ((modality, it) for it in _spellings(code)):
-                index[key] = -1 if key in index else row
+                index[key] = -1 if key in index else int(row)
     if not index:
         return np.full(len(codes), -1)
     return np.array(
