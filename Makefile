@@ -24,8 +24,14 @@ lint: .venv/.with-test .venv/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.with-notes .venv/.with-privacy .venv/.with-bench
-	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+bench: .venv/.with-notes .venv/.with-privacy .venv/.with-bench build/notes-peers/.ready
+	$(BIN)/python -m benchmarks --notes-peers build/notes-peers/bin/python $(BENCH_ARGS)
+
+# medspaCy needs NumPy 1, so it cannot share an environment with phenoloom.
+build/notes-peers/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet medspacy negspacy "numpy<2"
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -69,11 +69,11 @@ def recovery(seeds: int) -> dict:
     }
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--defaults", action="store_true", help="choose rank and --min-patients")
     parser.add_argument("--case", action="append", choices=list(CASES), help="only these")
-    options = parser.parse_args(arguments or [])
+    options = parser.parse_args(arguments)
     if SHARED_DATA.is_dir():
         rows = []
         for case in options.case or CASES:
@@ -87,6 +87,4 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    import sys
-
-    main(sys.argv[1:])
+    main(None)

@@ -1,13 +1,7 @@
-"""What pooling and each level of privacy cost in known-pair AUC, and what a private share takes.
+"""What pooling and each level of privacy cost in known-pair AUC, and what a private share takes."""
 
-    python -m benchmarks.pooling [--all]
-
---all adds the private rows for three sites, which draw several million more exact random numbers.
-"""
-
+import argparse
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 import phenoloom as ph
-from benchmarks.harness import SHARED_DATA, best_time, print_table
+from benchmarks.embedding_quality import DIMS
+from benchmarks.harness import SHARED_DATA, print_table, timed_command
 from phenoloom.data.features import KEY, locate
 from phenoloom.evaluation.known_pairs import known_pair_auc
 
-DIMS = {"nhds": 100, "nhanes": 50}
 SPLITS = 3
 SITES = 3
 
@@ -83,7 +77,7 @@ def default_merges(task, missing):
     return [{"task": task.name} | row for row in table.round(3).reset_index().to_dict("records")]
 
 
-def privacy_levels(task, epsilons):
+def privacy_levels(task):
     sites, dim = task.sites(0), task.dim
 
     def counts(**options):
@@ -96,7 +90,7 @@ def privacy_levels(task, epsilons):
         "embeddings, --min-cell 21": ph.merge([ph.share(s, dim=dim, min_cell=21) for s in sites]),
         "counts, --min-cell 11": counts(),
     }
-    for epsilon in epsilons:
+    for epsilon in (8, 3, 1):
         shares = [ph.share(s, epsilon=epsilon, vocabulary=task.vocabulary()) for s in sites]
         results[f"--epsilon {epsilon}"] = ph.merge(shares)
     return [{"each site shares": name} | scored(task, e) for name, e in results.items()]
@@ -109,24 +103,25 @@ def scored(task, embedding):
 
 def private_site(task):
     """Both are timed as commands, reading included."""
-
-    def seconds(*arguments):
-        command = [sys.executable, "-m", "phenoloom", "--quiet", *map(str, arguments)]
-        return best_time(lambda: subprocess.run(command, check=True, capture_output=True), 1)[0]
-
     events, labels = (task.folder / f"{name}.csv.gz" for name in ("events", "labels"))
     with tempfile.TemporaryDirectory() as scratch:
         codes, shared, run = (Path(scratch) / name for name in ("codes.csv", "share", "run"))
         task.vocabulary().to_csv(codes, index=False)
         privacy = "--epsilon", 8, "--delta", 1e-6, "--vocabulary", codes
         times = {
-            "share, s": seconds("share", events, *privacy, "--dim", task.dim, "--out", shared),
-            "run, s": seconds("run", events, "--labels", labels, "--out", run),
+            "share, s": timed_command(
+                "share", events, *privacy, "--dim", task.dim, "--out", shared
+            )[0],
+            "run, s": timed_command("run", events, "--labels", labels, "--out", run)[0],
         }
         return {"task": task.name} | scored(task, ph.merge(shared)) | times
 
 
-def main():
+def main(arguments=()):
+    argparse.ArgumentParser(description=__doc__).parse_args(arguments)
+    if not SHARED_DATA.is_dir():
+        print("\nPooling is left out: it needs the real data in ../shared/data.")
+        return
     tasks = [Task(name) for name in DIMS]
     for missing, title in (
         (False, "Three sites"),
@@ -135,12 +130,9 @@ def main():
         rows = [row for task in tasks for row in default_merges(task, missing)]
         print_table(f"{title}, mean of {SPLITS} splits", rows)
     for task in tasks:
-        epsilons = (8, 3, 1) if "--all" in sys.argv else ()
-        print_table(
-            f"Levels of privacy, three sites of {task.name}", privacy_levels(task, epsilons)
-        )
+        print_table(f"Levels of privacy, three sites of {task.name}", privacy_levels(task))
     print_table("One site with all patients, epsilon 8, delta 1e-6", [private_site(tasks[0])])
 
 
 if __name__ == "__main__":
-    main()
+    main(None)

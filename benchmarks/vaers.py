@@ -2,6 +2,7 @@
 the same name? The concepts are found in the VAERS reports' text, with the symptoms' names as the
 dictionary."""
 
+import argparse
 import io
 import time
 import zipfile
@@ -10,6 +11,7 @@ import pandas as pd
 
 import phenoloom as ph
 from benchmarks.harness import SHARED_DATA, print_table
+from phenoloom.evaluation.known_pairs import known_pair_auc
 
 METHODS = ("claime", "cl", "concate", "kpca", "auto")
 MIN_PATIENTS = 16  # The paper keeps features that occur more than 15 times.
@@ -35,9 +37,8 @@ def coded_symptoms() -> pd.DataFrame:
     return symptoms.query("code != ''")[["patient_id", "code"]].assign(modality="symptom")
 
 
-def main() -> None:
-    from phenoloom.evaluation.known_pairs import known_pair_auc
-
+def main(arguments=()):
+    argparse.ArgumentParser(description=__doc__).parse_args(arguments)
     if not SHARED_DATA.is_dir():
         print("\nVAERS is left out: it needs the real data in ../shared/data.")
         return
@@ -70,4 +71,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(None)

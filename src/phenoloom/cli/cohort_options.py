@@ -70,6 +70,9 @@ _PREDICTION_TIMES = Annotated[
 ]
 
 with_cohort_options = option_group("cohort_options", _LABELLING | _CUTTING)
+with_study_cohort_options = option_group(
+    "cohort_options", _LABELLING | _CUTTING, without=("covariates", "folds")
+)
 with_time_options = option_group(
     "cohort_options", {"prediction_times": _PREDICTION_TIMES, **_CUTTING}
 )

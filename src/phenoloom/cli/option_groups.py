@@ -2,18 +2,21 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 Command = Callable[..., Any]
 
 
-def option_group(parameter: str, options: dict[str, Any]) -> Callable[[Command], Command]:
+def option_group(
+    parameter: str, options: dict[str, Any], without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """A decorator that replaces a command's `parameter` with `options`, name to annotation.
 
     Each option defaults to None. The command's dict holds only those that were given, so that
     the defaults stand once, in the Python function.
     """
+    options = {name: annotation for name, annotation in options.items() if name not in without}
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

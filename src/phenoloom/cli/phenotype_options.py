@@ -47,3 +47,4 @@ Resamples = Annotated[
 ]
 
 with_phenotype_options = option_group("fitting", _FITTING)
+with_study_fitting_options = option_group("fitting", _FITTING, without=("method", "restarts"))

@@ -15,6 +15,7 @@ from scipy.special import expit
 from phenoloom.data.cohort import Cohort
 from phenoloom.evaluation.baselines import Predictions, from_covariates
 from phenoloom.evaluation.metrics import score
+from phenoloom.evaluation.validation import SIDE_BY_SIDE
 from phenoloom.phenotypes import metrics
 from phenoloom.phenotypes.factors import Factorization
 from phenoloom.phenotypes.fitting import Embedder, prepare
@@ -30,18 +31,17 @@ from phenoloom.runtime.progress import stage
 from phenoloom.runtime.threads import worker_pool
 
 TABLE_S3, HELD_OUT, CLINICAL = "Table S3", "held out", "clinical score"
-# Up to this many events, folds run side by side. Past it they take turns, which bounds memory.
-_SIDE_BY_SIDE = 3_000_000
 
 
 def compare_models(cohort: Cohort, settings: FitSettings, embed: Embedder) -> pd.DataFrame:
     """One row for each protocol and model, and one for each of the cohort's covariates.
 
-    AUC, sensitivity and specificity are over the pooled test folds; the others are means of folds.
+    AUC compares patients within a fold, and sensitivity and specificity pool the folds. The other
+    columns are means of folds.
     """
     if not cohort.folds:
         raise InputError("The study needs an outcome. Give --labels or --outcome.")
-    side_by_side = len(cohort.events) <= _SIDE_BY_SIDE
+    side_by_side = len(cohort.events) <= SIDE_BY_SIDE
     within = replace(settings, threads=1) if side_by_side else settings
     with (
         stage(f"Testing four models on {len(cohort.folds)} folds", len(cohort.folds)) as advance,
@@ -99,13 +99,15 @@ def _test_fold(
         fit = shared.get(method) or whole.fit(method, known)
         member = fit.memberships
         structure = _structure(whole.tensor, fit, member, settings)
-        found[TABLE_S3, method] = _predict(member, known, member[tested], structure, settings)
+        # The fitted rows of training patients hold their labels, which no tested row can. So
+        # under both protocols the risk model learns from their projections.
+        old = project(whole.tensor, fit.code_factors, threads=settings.threads)
+        found[TABLE_S3, method] = _predict(old, known, member[tested], structure, settings)
     train, test = cohort.split(fold)
     own = _Prepared.of(train, settings, embed)
     unseen = own.training.design.tensor(test.events)
     for method in PAPER_METHODS:
         fit = own.fit(method, train.outcome)
-        # The fitted rows may hold labels, so the risk model learns from projections too.
         old, new = (
             project(tensor, fit.code_factors, threads=settings.threads)
             for tensor in (own.tensor, unseen)
@@ -153,7 +155,9 @@ def _summary(
     risk = np.concatenate([fold.risk for fold in folds])
     flagged = np.concatenate([fold.flagged for fold in folds])
     outcome, person = tested["outcome"].to_numpy(float), tested["person_id"].to_numpy()
-    scored = score(outcome, risk, person, flagged, seed).set_index("metric")
+    scored = score(outcome, risk, person, flagged, seed, tested["fold"].to_numpy()).set_index(
+        "metric"
+    )
     return {
         "protocol": key[0],
         "model": key[1],

@@ -22,7 +22,7 @@ from phenoloom.runtime.progress import stage
 from phenoloom.runtime.threads import worker_pool
 
 # Up to this many events, folds run side by side. Past it they take turns, which bounds memory.
-_SIDE_BY_SIDE = 3_000_000
+SIDE_BY_SIDE = 3_000_000
 # The predictions of each model for one fold, from its training and test samples and the threads.
 FoldJob = Callable[[Cohort, Cohort, int | None], dict[str, Predictions]]
 
@@ -118,7 +118,7 @@ def _evaluate(
     threads: int | None,
 ) -> Performance:
     _check(cohort)
-    side_by_side = len(cohort.events) <= _SIDE_BY_SIDE and len(cohort.folds) > 1
+    side_by_side = len(cohort.events) <= SIDE_BY_SIDE and len(cohort.folds) > 1
 
     def run(fold: int) -> tuple[pd.DataFrame, dict[str, Predictions], int]:
         train, test = cohort.split(fold)

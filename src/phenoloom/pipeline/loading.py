@@ -11,6 +11,7 @@ _TYPES = {
     "counts": "phenoloom.data.counts:Counts",
     "embedding": "phenoloom.data.embedding:Embedding",
     "evaluation": "phenoloom.evaluation.performance:Performance",
+    "factors": "phenoloom.phenotypes.factors:Factorization",
     "phenotypes": "phenoloom.phenotypes.model:PhenotypeModel",
     "profile": "phenoloom.evaluation.profile:Profile",
     "run": "phenoloom.pipeline.run_result:Run",

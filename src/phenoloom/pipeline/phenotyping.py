@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from dataclasses import fields, replace
+from collections.abc import Iterable
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from typing import Any
 
@@ -19,7 +20,7 @@ from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import stage, tell
 
 _EMBEDDING_DIM = 64  # Enough to find each code's nearest few.
-_COHORT_OPTIONS = set(inspect.signature(make_cohort).parameters) - {"date_order"}
+COHORT_OPTIONS = set(inspect.signature(make_cohort).parameters) - {"date_order"}
 _MODEL_NAMES = {*dir(PhenotypeModel), *(field.name for field in fields(PhenotypeModel))}
 
 
@@ -35,13 +36,14 @@ class Phenotyper(FitSettings):
         from phenoloom.phenotypes.fitting import fit_model
 
         settings = replace(self)  # Checks options that were changed since.
-        cohort = _cohort(source, labels, options, self.seed, self.threads).for_fitting()
+        cohort = read_cohort(source, labels, options, self.seed, self.threads).for_fitting()
         with stage("Finding phenotypes"):
-            self.model_ = fit_model(cohort, settings, self._embedding)
+            self.model_ = fit_model(cohort, settings, self.embed_training)
         _announce(self.model_)
         return self.model_
 
-    def _embedding(self, events: Events, threads: int | None) -> Embedding | None:
+    def embed_training(self, events: Events, threads: int | None) -> Embedding | None:
+        """The embedding behind the similarity term, from training events alone."""
         return training_embedding(events, self.seed, threads)
 
     def __getattr__(self, name: str) -> Any:
@@ -95,7 +97,7 @@ def predict(
             options, covariates = options | {"prediction_times": covariates}, None
     if covariates is None and names and options.get("prediction_times") is not None:
         options = options | {"covariates": names}
-    cohort = _cohort(source, None, options, 0, threads, model)
+    cohort = read_cohort(source, None, options, 0, threads, model)
     with stage("Scoring patients"):
         table = model.score(cohort, covariates, threads=threads).reset_index()
         if explain:
@@ -131,13 +133,13 @@ def evaluate(
     """
     from phenoloom.evaluation.validation import cross_validate, evaluate_frozen
 
-    fitting = {f.name: options.pop(f.name) for f in fields(FitSettings) if f.name in options}
+    fitting = take_options(options, asdict(FitSettings()))
     if model is None:
         running = {"seed": seed, "threads": threads}
         fitting |= {name: value for name, value in running.items() if value is not None}
         phenotyper = replace(phenotyper or Phenotyper(), **fitting)
-        cohort = _cohort(source, labels, options, phenotyper.seed, phenotyper.threads)
-        return cross_validate(cohort, phenotyper, phenotyper._embedding)
+        cohort = read_cohort(source, labels, options, phenotyper.seed, phenotyper.threads)
+        return cross_validate(cohort, phenotyper, phenotyper.embed_training)
     if fitting or phenotyper is not None:
         option = "--" + next(iter(fitting)).replace("_", "-") if fitting else "phenotyper="
         raise InputError(f"A saved --model is tested as it is. Leave out {option}, or --model.")
@@ -146,7 +148,7 @@ def evaluate(
         raise InputError("The model was fitted without an outcome, so it has no risks to evaluate.")
     if len(model.covariates) and labels is not None:
         options = {"covariates": model.covariates["covariate"].tolist()} | options
-    cohort = _cohort(source, labels, options, seed or 0, threads, model)
+    cohort = read_cohort(source, labels, options, seed or 0, threads, model)
     performance = evaluate_frozen(cohort, model, seed or 0, threads)
     _tell_coverage(model, cohort)
     if performance.facts["same_as_training"]:
@@ -158,6 +160,12 @@ def evaluate(
     return performance
 
 
+def take_options(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Remove the named options, and return those that were given."""
+    taken = {name: options.pop(name) for name in names if name in options}
+    return {name: value for name, value in taken.items() if value is not None}
+
+
 def _model(model: Any) -> PhenotypeModel:
     if isinstance(model, str | PathLike):
         return PhenotypeModel.load(model)
@@ -166,7 +174,7 @@ def _model(model: Any) -> PhenotypeModel:
     return model
 
 
-def _cohort(
+def read_cohort(
     source: Any,
     labels: Any,
     options: dict[str, Any],
@@ -175,8 +183,8 @@ def _cohort(
     model: PhenotypeModel | None = None,
 ) -> Cohort:
     """Read `source`, with a model's roll-ups if one is given, and make its cohort."""
-    cutting = {name: value for name, value in options.items() if name in _COHORT_OPTIONS}
-    reading = {name: value for name, value in options.items() if name not in _COHORT_OPTIONS}
+    cutting = {name: value for name, value in options.items() if name in COHORT_OPTIONS}
+    reading = {name: value for name, value in options.items() if name not in COHORT_OPTIONS}
     if isinstance(source, Cohort):
         if reading:
             raise InputError(f"This is a cohort already, so {next(iter(reading))}= has no effect.")

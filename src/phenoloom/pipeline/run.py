@@ -1,7 +1,6 @@
 """`ph.run` and `ph.demo`: from records to embeddings, phenotypes, their evaluation and a report."""
 
-import inspect
-from dataclasses import fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from phenoloom.evaluation.recovery import match_phenotypes
 from phenoloom.pipeline.cohorts import cohort as make_cohort
 from phenoloom.pipeline.counting import count
 from phenoloom.pipeline.notes import split_sources, with_note_concepts
-from phenoloom.pipeline.phenotyping import Phenotyper, evaluate
+from phenoloom.pipeline.phenotyping import COHORT_OPTIONS, Phenotyper, evaluate, take_options
 from phenoloom.pipeline.reading import read, read_known_pairs
 from phenoloom.pipeline.run_result import Run
 from phenoloom.runtime.progress import tell
@@ -50,10 +49,10 @@ def run(
     if out is not None:
         check_folder_destination(out, "run")
     running: dict[str, Any] = {"seed": seed, "threads": threads}
-    fitting = _take(options, [field.name for field in fields(Phenotyper)])
+    fitting = take_options(options, asdict(Phenotyper()))
     phenotyper = Phenotyper(**fitting, **running)
     method = check_options(embedding_method, None, dim=dim)
-    cutting = _take(options, set(inspect.signature(make_cohort).parameters) - {"date_order"})
+    cutting = take_options(options, COHORT_OPTIONS)
 
     events = _read(source, notes, dictionary, threads, memory, options)
     pairs = None if known_pairs is None else read_known_pairs(known_pairs, events)
@@ -104,12 +103,6 @@ def demo(out: StrPath | None = None, *, seed: int = 0, threads: int | None = Non
     icu = simulate_icu(seed=seed)
     truth = {"known_pairs": icu.known_pairs, "planted": icu.planted}
     return run(icu.events, icu.labels, out=out, seed=seed, threads=threads, **truth)
-
-
-def _take(options: dict[str, Any], names: Any) -> dict[str, Any]:
-    """Remove the named options, and return those that were given."""
-    taken = {name: options.pop(name) for name in names if name in options}
-    return {name: value for name, value in taken.items() if value is not None}
 
 
 def _read(

@@ -1,7 +1,8 @@
 """The commands `phenotype`, `predict` and `evaluate`."""
 
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,11 +10,9 @@ from typer import Argument, Option
 from phenoloom.cli.cohort_options import with_cohort_options, with_time_options
 from phenoloom.cli.options import OutFile, OutFolder, Seed, Sources, Threads
 from phenoloom.cli.phenotype_options import Resamples, with_phenotype_options
+from phenoloom.cli.printing import print_frame
 from phenoloom.cli.read_options import with_read_options
 from phenoloom.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 commands = typer.Typer()
 _SHOWN = ["phenotype", "patients", "outcome_rate", "odds_ratio", "stability", "title"]
@@ -33,16 +32,39 @@ def phenotype(
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Find phenotypes, and with labels a model of the outcome's risk."""
+    """Find phenotypes, and with labels a model of the outcome's risk.
+
+    SOURCE may also be a ready-made tensor (.tns or .npz), whose factors are then saved.
+    """
     from phenoloom.data.atomic import check_folder_destination
+
+    if {".tns", ".npz"} & {suffix.lower() for suffix in Path(sources[0]).suffixes}:
+        check_folder_destination(out, "factors")
+        _factorize(sources, out, reading | fitting | cohort_options, seed, threads)
+        return
     from phenoloom.pipeline.phenotyping import Phenotyper
 
     check_folder_destination(out, "phenotypes")
     phenotyper = Phenotyper(resamples=resamples, seed=seed, threads=threads, **fitting)
     model = phenotyper.fit(sources, **cohort_options, **reading)
     model.save(out)
-    _print(model.summary[_SHOWN].dropna(axis=1, how="all"))
+    print_frame(model.summary[_SHOWN].dropna(axis=1, how="all"))
     print(out)
+
+
+def _factorize(
+    sources: list[str], out: Path, given: dict[str, Any], seed: int, threads: int | None
+) -> None:
+    from phenoloom.pipeline.factorization import factorize
+
+    if unused := given.keys() - inspect.signature(factorize).parameters.keys():
+        option = min(unused).replace("_", "-")
+        raise InputError(f"--{option} applies to records, and this is a tensor. Leave it out.")
+    if len(sources) > 1 or "rank" not in given:
+        raise InputError("Give one tensor, and the number of its components with --rank.")
+    factors = factorize(sources[0], seed=seed, threads=threads, **given)
+    factors.save(out)
+    print(f"{factors}\n{out}")
 
 
 @commands.command()
@@ -132,7 +154,7 @@ def evaluate(
             sources[0], known_pairs=known_pairs, relevance=relevance, seed=seed
         )
         for table in scores.values():
-            _print(table)
+            print_frame(table)
         return
     from phenoloom.pipeline import phenotyping
 
@@ -148,7 +170,3 @@ def evaluate(
     if out is not None:
         performance.save(out)
         print(out)
-
-
-def _print(table: "pd.DataFrame") -> None:
-    print(table.to_string(index=False, float_format="{:.3f}".format, na_rep=""))

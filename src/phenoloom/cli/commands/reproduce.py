@@ -1,13 +1,17 @@
 """The commands that repeat the two papers' studies."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import phenoloom as ph
 from phenoloom.cli import options
+from phenoloom.cli.cohort_options import with_study_cohort_options
+from phenoloom.cli.phenotype_options import with_study_fitting_options
 from phenoloom.cli.printing import print_frame
+from phenoloom.cli.read_options import with_read_options
 
 commands = typer.Typer()
 reproduce = typer.Typer(
@@ -37,3 +41,35 @@ def claime(
     means = errors.pivot_table("error", ["setting", "varied", "value"], "method", sort=False)
     print_frame(means.reset_index())
     print(f"Wrote {out / 'figure2.png'}")
+
+
+@reproduce.command()
+@with_read_options
+@with_study_fitting_options
+@with_study_cohort_options
+def phenotyping(
+    sources: options.Sources,
+    reading: dict[str, Any],
+    fitting: dict[str, Any],
+    cohort_options: dict[str, Any],
+    score: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="A clinical score in the labels, to compare with. May be repeated. "
+            "Default: any APACHE, SAPS, SOFA, OASIS, LODS, Charlson or Elixhauser column.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        Option(min=2, help="Deal people into this many folds. Default: the labels' own, or 10."),
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save the table as CSV.")] = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Compare the four models of Kim et al., at rank 50 unless --rank is given."""
+    given = {"seed": seed, "threads": threads, **reading, **fitting, **cohort_options}
+    print_frame(ph.reproduce_phenotyping(sources, out=out, score=score, folds=folds, **given))
+    if out is not None:
+        print(f"Wrote {out / 'comparison.csv'}")
