@@ -3,9 +3,14 @@
 import re
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+import phenoloom as ph
+from phenoloom.cli.app import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -37,3 +42,16 @@ def test_examples_run(page, cli, tmp_path, monkeypatch, request):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_functions_that_the_methods_page_names_exist():
+    names = re.findall(r"`(\w+\.\w+)\.(\w+)`", (ROOT / "docs/methods.md").read_text("utf-8"))
+    assert names
+    for module, name in names:
+        assert hasattr(import_module(f"phenoloom.{module}"), name), name
+
+
+def test_the_reference_has_every_command_and_public_name():
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    for name in {*get_command(app).commands, *ph.__all__} - {"__version__"}:
+        assert re.search(rf"[`.]{name}\b", page), name
