@@ -20,6 +20,7 @@ def write_flat(rows, folder):
 
 def write_csv(rows, folder):
     written, parquet = write_flat(rows, folder), folder / "events.parquet"
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.read_parquet(str(parquet)).write_csv(str(folder / "events.csv.gz"))
     parquet.unlink()
     return written

@@ -27,7 +27,9 @@ def test_counting_first_gives_the_same_vectors(cli):
 
 def test_neighbors_come_by_modality_and_a_rare_code_is_explained(cli):
     done = cli("neighbors", "embedding", "atrial fibrillation", "--top", 3)
-    assert [line.split()[0] for line in done.out.splitlines()[1:]] == ["diagnosis"] * 3 + ["drug"] * 3
+    assert [line.split()[0] for line in done.out.splitlines()[1:]] == ["diagnosis"] * 3 + [
+        "drug"
+    ] * 3
     rare = ph.load("embedding").excluded["code"][0]
     assert "fewer than 16 patients" in cli("neighbors", "embedding", rare).err
     assert "Did you mean fibrillation" in cli("neighbors", "embedding", "fibrilation").err

@@ -11,18 +11,20 @@ from phenoloom.phenotypes.tensor_input import read_tensor
 
 _RNG = np.random.default_rng(0)
 DENSE = np.einsum("ir,jr,kr->ijk", *(_RNG.integers(0, 3, (size, 2)) for size in (30, 8, 9)))
+DENSE = DENSE[tuple(slice(index.max() + 1) for index in DENSE.nonzero())]
 
 
 def test_every_form_of_a_tensor_gives_the_same_factors(cli, tmp_path):
     cells = sparse.coo_array(DENSE)
-    np.savetxt(tmp_path / "cells.tns", np.column_stack([*np.add(cells.coords, 1), cells.data]), "%d")
+    np.savetxt(
+        tmp_path / "cells.tns", np.column_stack([*np.add(cells.coords, 1), cells.data]), "%d"
+    )
     assert cli("phenotype", tmp_path / "cells.tns", "--rank", 2, "--out", tmp_path / "cp").code == 0
     saved = ph.load(tmp_path / "cp")
     assert saved.relative_error < 0.01
     for form in (DENSE, cells, (cells.coords, cells.data)):
         np.testing.assert_allclose(ph.factorize(form, 2).weights, saved.weights)
-    rebuilt = saved.to_tensorly().to_tensor()
-    np.testing.assert_allclose(rebuilt, DENSE[tuple(map(slice, rebuilt.shape))], atol=0.05)
+    np.testing.assert_allclose(saved.to_tensorly().to_tensor(), DENSE, atol=0.05)
 
 
 def test_the_papers_terms_apply_to_a_tensor():

@@ -26,7 +26,7 @@ def test_each_system_has_its_own_place_for_the_dot():
 def test_sql_spells_as_python_does(system, code):
     with Workspace(1) as workspace:
         query = workspace.sql(f"SELECT {spell_sql('$1', '$2')}", [system, code])
-        assert query.fetchone()[0] == spell(system, code)
+        assert query.fetchall() == [(spell(system, code),)]
 
 
 def test_by_default_mixed_icd_versions_do_not_split_a_disease():

@@ -1,14 +1,23 @@
 """The `phenoloom` command: gathers the commands and turns errors into messages."""
 
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from phenoloom.cli import commands
+from phenoloom.cli.commands import (
+    convert,
+    count,
+    embed,
+    notes,
+    phenotype,
+    pooling,
+    report,
+    reproduce,
+    run,
+    simulate,
+)
 from phenoloom.runtime.errors import PhenoloomError
 from phenoloom.runtime.progress import show_progress
 from phenoloom.runtime.version import __version__
@@ -17,6 +26,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
     # A traceback with local values could print patient rows or a password.
     pretty_exceptions_enable=False,
 )
@@ -41,8 +51,8 @@ def _root(
         context.with_resource(show_progress())
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{module.name}").commands)
+for module in (run, convert, notes, count, embed, phenotype, pooling, report, simulate, reproduce):
+    app.add_typer(module.commands)
 
 
 def main(arguments: list[str] | None = None) -> None:

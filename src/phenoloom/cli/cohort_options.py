@@ -57,7 +57,10 @@ _LABELLING: dict[str, Any] = {
         ),
     ],
     "folds": Annotated[
-        int | None, Option(min=2, help="Folds by person, unless the data has its own. Default: 5.")
+        int | None,
+        Option(
+            metavar="N", min=2, help="Folds by person, unless the data has its own. Default: 5."
+        ),
     ],
 }
 _PREDICTION_TIMES = Annotated[

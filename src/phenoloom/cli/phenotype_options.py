@@ -26,24 +26,35 @@ _FITTING: dict[str, Any] = {
     "min_patients": MinPatients,
     "window": Window,
     "cap": Annotated[
-        float | None, Option(help="The most that one cell counts, in the paper's methods.")
+        float | None,
+        Option(metavar="X", help="The most that one cell counts, in the paper's methods."),
     ],
     "supervision": Annotated[
-        float | None, Option(min=0, help="The weight w of the paper's supervised term.")
+        float | None,
+        Option(metavar="X", min=0, help="The weight w of the paper's supervised term."),
     ],
     "similarity": Annotated[
-        float | None, Option(min=0, help="The weight mu of the similarity term.")
+        float | None, Option(metavar="X", min=0, help="The weight mu of the similarity term.")
     ],
     "restarts": Annotated[
-        int | None, Option(min=1, help="Keep the best of this many starts. Default: 1.")
+        int | None,
+        Option(metavar="N", min=1, help="Keep the best of this many starts. Default: 1."),
     ],
-    "max_sweeps": Annotated[int | None, Option(min=1, help="The solver's limit on sweeps.")],
+    "max_sweeps": Annotated[
+        int | None, Option(metavar="N", min=1, help="The solver's limit on sweeps.")
+    ],
     "tolerance": Annotated[
-        float | None, Option(min=0, help="Stop when a sweep improves the fit by less than this.")
+        float | None,
+        Option(metavar="X", min=0, help="Stop when a sweep improves the fit by less than this."),
     ],
 }
 Resamples = Annotated[
-    int, Option(min=0, help="Refits on half of the people, which measure stability. 0 skips them.")
+    int,
+    Option(
+        metavar="N",
+        min=0,
+        help="Refits on half of the people, which measure stability. 0 skips them.",
+    ),
 ]
 
 with_phenotype_options = option_group("fitting", _FITTING)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from phenoloom.cli.option_groups import option_group
+from phenoloom.cli.options import Memory
 
 
 def _one(metavar: str, help: str) -> object:
@@ -38,5 +39,6 @@ with_read_options = option_group(
         "format_in": _one(
             "FORMAT", "flat, wide, mimic, eicu, omop, meds or fhir. Default: recognised."
         ),
+        "memory": Memory,
     },
 )

@@ -55,6 +55,8 @@ def join_units(
                     stop = inner
                     break
         if term_stop[word] == stop:
+            if joined & roles.EVERYDAY and joined & roles.UPPER:  # "possible ALL" has no grammar.
+                joined &= roles.LAYOUT
             joined |= roles.TERM
         for inner in range(word, stop):
             unit[inner] = units

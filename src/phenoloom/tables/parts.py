@@ -137,7 +137,9 @@ class SheetPart:
             with member.open() as stream:
                 book = CalamineWorkbook.from_filelike(stream)
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in book.sheet_names
                 if sheet is None or header_key(name) == header_key(sheet)
             }

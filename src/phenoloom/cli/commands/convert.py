@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from phenoloom.cli.options import Memory, Sources, Threads
+from phenoloom.cli.options import Sources, Threads
 from phenoloom.cli.read_options import with_read_options
 
 commands = typer.Typer()
@@ -21,11 +21,8 @@ def convert(
     reading: dict[str, Any],
     format: Annotated[str, typer.Option(metavar="parquet|meds", help="What to write.")] = "parquet",
     threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
-    """Write any source as flat events, and say what became of every row."""
+    """Write any source as flat events, accounting for each row."""
     from phenoloom.pipeline import converting
 
-    print(
-        converting.convert(sources, out, format=format, threads=threads, memory=memory, **reading)
-    )
+    print(converting.convert(sources, out, format=format, threads=threads, **reading))

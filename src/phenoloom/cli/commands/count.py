@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from phenoloom.cli.options import Memory, MinPatients, OutFolder, Sources, Threads, Window
+from phenoloom.cli.options import MinPatients, OutFolder, Sources, Threads, Window
 from phenoloom.cli.read_options import with_read_options
 
 commands = typer.Typer()
@@ -20,14 +20,13 @@ def count(
     min_patients: MinPatients = None,
     engine: Annotated[str, typer.Option(metavar="local|spark", help="Where to count.")] = "local",
     threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
     """Count how often each two codes occur together."""
     from phenoloom.data.atomic import check_folder_destination
     from phenoloom.pipeline import counting
 
     check_folder_destination(out, "counts")
-    running: dict[str, Any] = {"engine": engine, "threads": threads, "memory": memory}
+    running: dict[str, Any] = {"engine": engine, "threads": threads}
     counts = counting.count(sources, window=window, min_patients=min_patients, **running, **reading)
     counts.save(out)
     print(f"{len(counts.features):,} features and {len(counts.b):,} pairs: {out}")

@@ -18,7 +18,7 @@ commands = typer.Typer()
 SavedEmbedding = Annotated[
     Path, Argument(metavar="EMBEDDING", help="A folder that embed, merge or run wrote.")
 ]
-Top = Annotated[int, Option(min=1, help="How many to show.")]
+Top = Annotated[int, Option(metavar="N", min=1, help="How many to show.")]
 
 
 @commands.command()
@@ -26,7 +26,7 @@ Top = Annotated[int, Option(min=1, help="How many to show.")]
 def embed(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Health records, or a folder that count wrote."),
+        Argument(metavar="SOURCE", help="Health records, or a folder that count wrote."),
     ],
     out: options.OutFolder,
     reading: dict[str, Any],
@@ -49,16 +49,15 @@ def embed(
         ),
     ] = None,
     epochs: Annotated[
-        int | None, Option(min=1, help="Passes of a gradient method. Default: 80.")
+        int | None, Option(metavar="N", min=1, help="Passes of a gradient method. Default: 80.")
     ] = None,
     temperature: Annotated[
-        float | None, Option(help="For claime-softmax. Default: chosen from the data.")
+        float | None, Option(metavar="X", help="For claime-softmax. Default: chosen from the data.")
     ] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
-    memory: options.Memory = None,
 ) -> None:
-    """Learn a vector for every code, with all modalities in one space."""
+    """Learn a vector for every code, all modalities in one space."""
     from phenoloom.data.atomic import check_folder_destination
 
     check_folder_destination(out, "embedding")
@@ -73,7 +72,6 @@ def embed(
         temperature=temperature,
         seed=seed,
         threads=threads,
-        memory=memory,
         **reading,
     )
     embedding.save(out)
@@ -103,7 +101,7 @@ def export(
         Option(metavar="csv|word2vec", help="Default: csv for .csv, word2vec for .txt or .vec."),
     ] = None,
 ) -> None:
-    """Write an embedding, with its codes and names, as CSV or word2vec text."""
+    """Write an embedding as CSV or word2vec text."""
     ph.export(embedding, out, format=format)
     print(f"Wrote {out}")
 
@@ -120,9 +118,8 @@ def patients(
     ] = None,
     top: Top = 10,
     threads: options.Threads = None,
-    memory: options.Memory = None,
 ) -> None:
-    """Write a vector for every patient, or list the patients most like one."""
+    """Give patients vectors, or list those most like one."""
     from phenoloom.data.atomic import check_file_destination
     from phenoloom.data.spreadsheet import write_csv
 
@@ -132,7 +129,7 @@ def patients(
         target = check_file_destination(out)
         if target.suffix.lower() != ".csv" or any(Path(s).resolve() == target for s in sources):
             raise InputError(f"--out is {out}. Give a name that ends in .csv and is not a source.")
-    reading |= {"threads": threads, "memory": memory}
+    reading["threads"] = threads
     if like is None:
         table = ph.embed_patients(embedding, sources, **reading).reset_index()
     else:

@@ -17,7 +17,7 @@ def notes(
     notes: Annotated[
         list[str],
         Argument(
-            metavar="NOTES...",
+            metavar="NOTES",
             help="Tables of patient_id, text and optional time; folders of text files; or MIMIC, "
             "OMOP or FHIR extracts.",
         ),

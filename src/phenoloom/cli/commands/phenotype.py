@@ -115,7 +115,7 @@ def evaluate(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="[MODEL] SOURCE... | EMBEDDING",
+            metavar="[MODEL] SOURCE | EMBEDDING",
             help="Health records, after a saved model to test on them; or a saved embedding.",
         ),
     ],
@@ -137,7 +137,7 @@ def evaluate(
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Measure held-out prediction beside the baselines, or an embedding on known pairs."""
+    """Test prediction beside baselines, or score an embedding."""
     from phenoloom.data.atomic import check_folder_destination
     from phenoloom.data.storage import saved_kind
 

@@ -17,7 +17,7 @@ commands = typer.Typer()
 def share(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Health records, or the folder of a phenotype model."),
+        Argument(metavar="SOURCE", help="Health records, or the folder of a phenotype model."),
     ],
     out: OutFolder,
     reading: dict[str, Any],
@@ -27,6 +27,7 @@ def share(
     min_cell: Annotated[
         int | None,
         Option(
+            metavar="N",
             min=1,
             help="Withhold codes and cells of fewer patients than this. Default: 11. "
             "1 withholds nothing.",
@@ -38,18 +39,20 @@ def share(
         str | None, Option(metavar="NAME", help="What a merge calls this site.")
     ] = None,
     epsilon: Annotated[
-        float | None, Option(help="Use differential privacy with this budget. Needs --vocabulary.")
+        float | None,
+        Option(metavar="X", help="Use differential privacy with this budget. Needs --vocabulary."),
     ] = None,
-    delta: Annotated[float | None, Option(help="With --epsilon. Default: 1e-6.")] = None,
+    delta: Annotated[
+        float | None, Option(metavar="X", help="With --epsilon. Default: 1e-6.")
+    ] = None,
     vocabulary: Annotated[
         Path | None,
         Option(metavar="FILE", help="With --epsilon: a public table of modality, code and name."),
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
-    """Write what may leave this site, with a statement for a privacy officer."""
+    """Write what may leave this site, with a privacy statement."""
     from phenoloom.pipeline import pooling
 
     pooling.share(
@@ -65,7 +68,6 @@ def share(
         vocabulary=vocabulary,
         seed=seed,
         threads=threads,
-        memory=memory,
         **reading,
     )
     print(f"Wrote {out}. Read {out / 'README.txt'} before you send it.")
@@ -74,17 +76,18 @@ def share(
 @commands.command()
 def merge(
     shares: Annotated[
-        list[Path], Argument(metavar="DIR...", help="Folders from `share`, or an earlier merge.")
+        list[Path], Argument(metavar="DIR", help="Folders from `share`, or an earlier merge.")
     ],
     out: OutFolder,
     dim: Annotated[
-        int | None, Option(min=1, help="Length of the vectors. Default: the sites' longest.")
+        int | None,
+        Option(metavar="N", min=1, help="Length of the vectors. Default: the sites' longest."),
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     memory: Memory = None,
 ) -> None:
-    """Pool the sites' shares into one embedding, or one set of counts."""
+    """Pool the sites' shares into one embedding or set of counts."""
     from phenoloom.pipeline import pooling
 
     merged = pooling.merge(shares, out=out, dim=dim, seed=seed, threads=threads, memory=memory)

@@ -18,7 +18,7 @@ def report(
         Path | None, Option(metavar="FILE", help="The HTML file. Default: RUN/report.html.")
     ] = None,
     min_cell: Annotated[
-        int, Option(help="Show no group of fewer patients than this (11 or more).")
+        int, Option(metavar="N", help="Show no group of fewer patients than this (11 or more).")
     ] = 11,
 ) -> None:
     """Draw a run's report again, for instance with your own titles."""

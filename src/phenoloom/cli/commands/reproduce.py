@@ -24,12 +24,17 @@ commands.add_typer(reproduce, name="reproduce")
 def claime(
     out: options.OutFolder,
     repetitions: Annotated[
-        int, Option(min=1, help="Each takes about a minute on one core. The paper has 100.")
+        int,
+        Option(
+            metavar="N", min=1, help="Each takes about a minute on one core. The paper has 100."
+        ),
     ] = 3,
     methods: Annotated[
         str | None, Option(metavar="A,B", help="Methods of embed. Default: the paper's six.")
     ] = None,
-    scale: Annotated[float, Option(help="Multiplies the paper's numbers of patients.")] = 1.0,
+    scale: Annotated[
+        float, Option(metavar="X", help="Multiplies the paper's numbers of patients.")
+    ] = 1.0,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -62,7 +67,11 @@ def phenotyping(
     ] = None,
     folds: Annotated[
         int | None,
-        Option(min=2, help="Deal people into this many folds. Default: the labels' own, or 10."),
+        Option(
+            metavar="N",
+            min=2,
+            help="Deal people into this many folds. Default: the labels' own, or 10.",
+        ),
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Save the table as CSV.")] = None,
     seed: options.Seed = 0,

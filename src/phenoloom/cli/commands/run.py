@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phenoloom.cli.cohort_options import with_cohort_options
-from phenoloom.cli.options import Dim, Memory, OutFolder, Seed, Sources, Threads
+from phenoloom.cli.options import Dim, OutFolder, Seed, Sources, Threads
 from phenoloom.cli.phenotype_options import Resamples, with_phenotype_options
 from phenoloom.cli.read_options import with_read_options
 
@@ -53,9 +53,8 @@ def run(
     resamples: Resamples = 4,
     seed: Seed = 0,
     threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
-    """Do the whole job: embeddings, phenotypes, their evaluation and a report."""
+    """Do it all: embedding, phenotypes, evaluation and report."""
     from phenoloom.pipeline import run as running
 
     result = running.run(
@@ -69,7 +68,6 @@ def run(
         resamples=resamples,
         seed=seed,
         threads=threads,
-        memory=memory,
         **reading,
         **cohort_options,
         **fitting,

@@ -23,17 +23,21 @@ def simulate(
     ],
     out: options.OutFolder,
     patients: Annotated[
-        int | None, Option(min=1, help="Default: 4,000 for icu, else 20,000.")
+        int | None, Option(metavar="N", min=1, help="Default: 4,000 for icu, else 20,000.")
     ] = None,
     features: Annotated[
-        int | None, Option(min=1, help="d, in two equal modalities. Default: 200; skewed: 800.")
+        int | None,
+        Option(metavar="N", min=1, help="d, in two equal modalities. Default: 200; skewed: 800."),
     ] = None,
-    dim: Annotated[int | None, Option(min=1, help="p, the true dimension. Default: 4.")] = None,
+    dim: Annotated[
+        int | None, Option(metavar="N", min=1, help="p, the true dimension. Default: 4.")
+    ] = None,
     c: Annotated[
         float | None, Option("--c", help="Case 1: the noise variance is 1 / c. Default: 0.2.")
     ] = None,
     rho: Annotated[
-        float | None, Option(help="Case 2 and skewed: the noise correlation. Default: 0.8.")
+        float | None,
+        Option(metavar="X", help="Case 2 and skewed: the noise correlation. Default: 0.8."),
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
