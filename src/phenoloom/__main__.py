@@ -1,3 +1,3 @@
-from phenoloom.cli.app import main
+from phenoloom.cli.app import start
 
-main()
+start()

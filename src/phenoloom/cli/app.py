@@ -1,5 +1,7 @@
 """The `phenoloom` command: gathers the commands and turns errors into messages."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -53,6 +55,15 @@ def _root(
 
 for module in (run, convert, notes, count, embed, phenotype, pooling, report, simulate, reproduce):
     app.add_typer(module.commands)
+
+
+def start() -> None:
+    """The entry point of a process of its own."""
+    # Imports make a million objects that never die. Searching them for cycles, again and again and
+    # once more on exit, would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:
