@@ -17,6 +17,8 @@ def records(**patients_with):
     ("patients_with", "most", "expected"),
     [
         ({"lab": 100, "drug": 90, "diagnosis": 40, "procedure": 30}, 2, ("diagnosis", "drug")),
+        ({"lab": 100, "drug": 90, "procedure": 50}, 2, ("drug", "lab")),
+        ({"lab": 100, "drug": 90, "procedure": 80}, 2, ("drug", "procedure")),
         ({"lab": 100, "drug": 90, "diagnosis": 5}, 3, ("drug", "lab")),
         ({"treatment": 60, "drug": 90, "diagnosis": 80}, 3, ("diagnosis", "drug", "treatment")),
         ({"x": 8, "y": 100}, 3, ("y", "x")),

@@ -38,5 +38,5 @@ def test_titles_lead_with_telling_codes_and_differ():
         [(number, *row) for number in (1, 2, 3) for row in rows],
         columns=["phenotype", "modality", "name", "weight", "points"],
     ).assign(code="c")
-    first = "gout; allopurinol"
-    assert titles(table).tolist() == [first, f"{first}; hypertension", f"{first} (3)"]
+    first = "gout + allopurinol"
+    assert titles(table).tolist() == [first, f"{first} + hypertension", f"{first} (3)"]

@@ -16,7 +16,9 @@ def write_csv(frame: pd.DataFrame, path: StrPath) -> None:
     safe = frame.assign(**{name: _defused(text[name]) for name in text})
     table = pa.Table.from_pandas(safe, preserve_index=False)
     with atomic_file(path) as draft:
-        pyarrow.csv.write_csv(table.rename_columns(list(_defused(frame.columns.to_series()))), draft)
+        pyarrow.csv.write_csv(
+            table.rename_columns(list(_defused(frame.columns.to_series()))), draft
+        )
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -18,6 +18,9 @@ from phenoloom.runtime.errors import InputError
 # Diagnoses name a phenotype and treatments confirm it; that a test was ordered says less.
 _PREFERRED = ("diagnosis", "drug", "procedure", "treatment")
 _LEAST_COVERAGE = 0.1  # The share of records that makes a modality worth a mode.
+# Below this share of the best coverage a modality comes last, as billed procedures do when the
+# prediction is made during a stay.
+_THIN_COVERAGE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +139,10 @@ def _default_modes(
     }
     place = {mode: place for place, mode in enumerate(_PREFERRED)}
 
-    def preference(mode: str) -> tuple[int, float]:
-        return place.get(mode.lower(), len(place)), -coverage[mode]
+    def preference(mode: str) -> tuple[bool, int, float]:
+        order = place.get(mode.lower(), len(place))
+        is_thin = order > 0 and coverage[mode] < _THIN_COVERAGE * max(coverage.values())
+        return is_thin, order, -coverage[mode]
 
     common = [mode for mode in present if coverage[mode] >= _LEAST_COVERAGE]
     if len(common) < 2:

@@ -29,7 +29,7 @@ def titles(phenotypes: pd.DataFrame) -> pd.Series:
     made: dict[int, str] = {}
     for number, labels in ranked.groupby("phenotype")["label"]:
         distinct = list(dict.fromkeys(labels))
-        choices = ["; ".join(distinct[:length]) for length in (2, 3, 4)]
+        choices = [" + ".join(distinct[:length]) for length in (2, 3, 4)]
         unused = [title for title in choices if title not in made.values()]
         made[number] = unused[0] if unused else f"{choices[0]} ({number})"
     return pd.Series(made, name="title", dtype="str").rename_axis("phenotype")

@@ -198,8 +198,9 @@ def read_cohort(
 
 def _announce(model: PhenotypeModel) -> None:
     chosen = ", a number chosen from the data" if model.facts["rank_chosen"] else ""
+    found = f"{model.rank} phenotype{'s' * (model.rank > 1)}"
     tell(
-        f"{model.rank} phenotypes of {' x '.join(model.modes)}{chosen}, from the "
+        f"{found} of {' x '.join(model.modes)}{chosen}, from the "
         f"{len(model.features):,} codes of {model.settings['min_patients']} or more patients."
     )
     if share := model.facts["unpaired_share"]:

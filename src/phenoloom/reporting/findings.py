@@ -8,7 +8,7 @@ import pandas as pd
 from phenoloom.evaluation.profile import Profile
 from phenoloom.evaluation.recovery import RECOGNISABLE
 from phenoloom.reporting.cards import STABLE, Card, ratio_text
-from phenoloom.reporting.disclosure import WITHHELD, Disclosure
+from phenoloom.reporting.disclosure import WITHHELD
 from phenoloom.reporting.records import Records
 from phenoloom.reporting.scores import Scores
 
@@ -34,7 +34,6 @@ def findings(
     cards: list[Card],
     scores: Scores | None,
     evaluated: bool,
-    disclosure: Disclosure,
 ) -> list[Finding]:
     found = [_cohort(records, profile), _phenotypes(cards, profile)]
     if cards and records.outcome is None:
@@ -43,7 +42,7 @@ def findings(
     elif cards:
         beats_chance = scores is None or scores.metrics.loc[("auroc", "phenotypes"), "low"] > 0.5
         found += _associations(cards, beats_chance)
-        found.append(_prediction(scores, evaluated, disclosure))
+        found.append(_prediction(scores, evaluated))
     return [*found, *_known_pairs(profile.known_pairs)]
 
 
@@ -140,15 +139,15 @@ def _associations(cards: list[Card], beats_chance: bool) -> Iterator[Finding]:
             )
 
 
-def _prediction(scores: Scores | None, evaluated: bool, disclosure: Disclosure) -> Finding:
+def _prediction(scores: Scores | None, evaluated: bool) -> Finding:
     if scores is None:
         reason = "The phenotypes were not tested on held-out patients."
         if evaluated:
             reason = (
-                "Too few of the tested patients had one of the two outcomes: scores are shown "
-                f"from {disclosure.min_cell} of each."
+                "So few of the tested patients had one of the two outcomes that scores could "
+                "single them out. The analyst has the scores in metrics.json."
             )
-        return Finding("How well the phenotypes predict is not known.", reason)
+        return Finding("How well the phenotypes predict is not shown.", reason)
     auroc = scores.metrics.loc["auroc"]
     own = auroc.loc["phenotypes"]
     figure = f"AUROC {own.value:.2f}, 95% interval {own.low:.2f} to {own.high:.2f}"

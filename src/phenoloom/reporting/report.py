@@ -48,7 +48,7 @@ def render_report(
         records=records,
         cards=cards,
         scores=scores,
-        findings=findings(profile, records, cards, scores, performance is not None, disclosure),
+        findings=findings(profile, records, cards, scores, performance is not None),
         split_check=None if performance is None else split_check(performance),
         methods=methods_paragraph(profile, records, embedding, model, performance, disclosure),
         settings=settings_tables({"Run": profile, "Embedding": embedding, "Phenotype": model}),
