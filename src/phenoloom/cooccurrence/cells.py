@@ -31,7 +31,7 @@ def count_cells(
         return [columns[:filled], *values[:, :filled]], summary
 
     bound = np.concatenate([[0], np.cumsum(most_cells[rows])])
-    room = min(bound[-1], memory_limit(memory) // cell_bytes(layers))
+    room = min(bound[-1], memory_limit(memory) // (2 * cell_bytes(layers)))
     if room < bound[-1]:
         # The bound is loose: learn from rows drawn in proportion to it how much of it is filled.
         marks = np.linspace(0, bound[-1], _SAMPLED_ROWS, endpoint=False)
@@ -39,7 +39,7 @@ def count_cells(
         shares = count(rows[drawn])[1][:, 0] / most_cells[rows[drawn]]
         expected = bound[-1] * np.average(shares, weights=times)
         require_cells(expected, layers, memory)
-        room = int(min(room, 1.5 * expected))
+        room = int(1.1 * expected)
 
     # Pages that are never written cost nothing, so the cells are held once and never moved.
     cells = [np.empty(room, np.int32)] + [np.empty(room, np.int64) for _ in range(layers)]

@@ -52,7 +52,8 @@ def count_batches(
             counts, left_out = count_batch(batch, window, 1, **options)
             del batch
             unplaced += left_out
-            total = [add_counts([*total, counts], memory=options.get("memory"))]
+            running = {name: options.get(name) for name in ("threads", "memory")}
+            total = [add_counts([*total, counts], consume=True, **running)]
             del counts
     report_unplaced(unplaced, window)
     return total[0].frequent(min_patients)

@@ -13,15 +13,20 @@ from phenoloom.runtime.threads import Pool, balanced_chunks, worker_pool
 
 
 def add_counts(
-    parts: Sequence[Counts], *, threads: int | None = None, memory: str | int | None = None
+    parts: Sequence[Counts],
+    *,
+    consume: bool = False,
+    threads: int | None = None,
+    memory: str | int | None = None,
 ) -> Counts:
     """The Counts of all the parts' patients, over all their features.
 
     The parts must have one window, and no frequency filter yet. Value columns that some part
-    lacks are left out.
+    lacks are left out. With `consume`, each column is taken out of the parts once it is added,
+    which frees its memory for the next.
     """
     with worker_pool(threads) as pool:
-        return reduce(partial(_add, pool=pool, memory=memory), parts)
+        return reduce(partial(_add, consume=consume, pool=pool, memory=memory), parts)
 
 
 def check_range(largest_sum: float) -> None:
@@ -37,16 +42,18 @@ def cell_bytes(layers: int) -> int:
     return 4 + 8 * layers
 
 
-def require_cells(cells: float, layers: int, memory: str | int | None) -> None:
+def require_cells(cells: float, layers: int, memory: str | int | None, copies: int = 1) -> None:
     require_memory(
-        cells * cell_bytes(layers),
+        copies * cells * cell_bytes(layers),
         f"Counting about {cells:,.0f} pairs of codes",
         "Raise --min-patients or --memory, roll codes up with --rollup, or narrow --window.",
         memory,
     )
 
 
-def _add(left: Counts, right: Counts, pool: Pool, memory: str | int | None) -> Counts:
+def _add(
+    left: Counts, right: Counts, consume: bool, pool: Pool, memory: str | int | None
+) -> Counts:
     from phenoloom.cooccurrence.sum_kernel import merge_rows
 
     if left.window != right.window:
@@ -88,13 +95,18 @@ def _add(left: Counts, right: Counts, pool: Pool, memory: str | int | None) -> C
         check_range(sum(float(part.values[name].max(initial=0)) for part in (left, right)))
     merged(names[0], np.empty(0, np.int32))
     offsets[1:] = np.cumsum(sizes)
-    require_cells(offsets[-1], len(names), memory)
-    columns = np.empty(offsets[-1], np.int32)
+    # A stated limit covers the parts too; what is free has them taken off already.
+    require_cells(offsets[-1], len(names), memory, copies=1 if memory is None else 2)
+    columns, values = np.empty(offsets[-1], np.int32), {}
+    for name in names:
+        values[name] = merged(name, columns)
+        if consume:
+            del left.values[name], right.values[name]
     return Counts(
         features,
         offsets,
         columns,
-        {name: merged(name, columns) for name in names},
+        values,
         left.window,
         left.n_patients + right.n_patients,
         rollups=tuple(sorted({*left.rollups, *right.rollups})),

@@ -102,10 +102,7 @@ class Counts(Displayed):
     def load(cls, path: StrPath) -> "Counts":
         saved = open_result(path, "counts")
         features = saved.frame("features", [*IDENTITY, *FEATURE_TOTALS])
-        pairs = saved.arrow("pairs", ["a", "b", "count", "weighted"])
-        if any(not pa.types.is_integer(c.type) or c.null_count for c in pairs.columns):
-            raise saved.damaged("pairs.parquet holds values that are not whole numbers")
-        values = {name: np.array(pairs[name].to_numpy()) for name in pairs.column_names}
+        values = saved.integers("pairs", ["a", "b", "count", "weighted"])
         a, b = values.pop("a"), values.pop("b")
         in_order = (a[1:] > a[:-1]) | ((a[1:] == a[:-1]) & (b[1:] > b[:-1]))
         if not (in_order.all() and ((a >= 0) & (a <= b) & (b < len(features))).all()):

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from phenoloom.data.atomic import MANIFEST, StrPath, atomic_folder, own_manifest
 from phenoloom.data.sealing import check_manifest_size, check_seal
 from phenoloom.runtime.errors import InputError
+from phenoloom.runtime.memory import require_memory
 from phenoloom.runtime.version import __version__
 
 FORMAT_VERSION = 1
@@ -82,15 +83,38 @@ class SavedResult:
         return f"{name}.parquet" in self.manifest["files"]
 
     def arrow(self, name: str, required: Sequence[str] = ()) -> pa.Table:
+        with self._parquet(name, required) as parquet:
+            return parquet.read()
+
+    def integers(self, name: str, required: Sequence[str] = ()) -> dict[str, np.ndarray]:
+        """A large table of whole numbers, read straight into arrays so that it is held once."""
+        wrong = self.damaged(f"{name}.parquet holds values that are not whole numbers")
+        with self._parquet(name, required) as parquet:
+            schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+            if not all(map(pa.types.is_integer, schema.types)):
+                raise wrong
+            size = rows * sum(kind.byte_width for kind in schema.types)
+            require_memory(size, f"Loading {self.folder}", "Count with a higher --min-patients.")
+            arrays = {it.name: np.empty(rows, it.type.to_pandas_dtype()) for it in schema}
+            filled = 0
+            for batch in parquet.iter_batches(2**20):
+                for column, array in zip(batch.columns, arrays.values(), strict=True):
+                    if column.null_count:
+                        raise wrong
+                    array[filled : filled + len(batch)] = column.to_numpy()
+                filled += len(batch)
+        return {column: array[:filled] for column, array in arrays.items()}
+
+    @contextmanager
+    def _parquet(self, name: str, required: Sequence[str]) -> Iterator[pq.ParquetFile]:
         file = self.folder / f"{name}.parquet"
         try:
-            with pq.ParquetFile(file) as parquet:
-                table = parquet.read()
+            with pq.ParquetFile(file, pre_buffer=False) as parquet:
+                if missing := [it for it in required if it not in parquet.schema_arrow.names]:
+                    raise self.damaged(f"{file.name} lacks the column {missing[0]}")
+                yield parquet
         except (OSError, pa.ArrowException) as error:
             raise self.damaged(f"{file.name} is missing or unreadable") from error
-        if missing := [column for column in required if column not in table.column_names]:
-            raise self.damaged(f"{file.name} lacks the column {missing[0]}")
-        return table
 
     def frame(self, name: str, required: Sequence[str] = ()) -> pd.DataFrame:
         return self.arrow(name, required).to_pandas()

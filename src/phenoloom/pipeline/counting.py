@@ -62,4 +62,6 @@ def batches_of(
     if isinstance(records, Events):
         return resolve_window(window, records), [records], True
     limit = memory_limit(memory)  # Asked once: what is free changes as the source is read.
-    return window_for(window, records.tally(limit)), records.batches(limit), records.fits(limit)
+    window, is_whole = window_for(window, records.tally(limit)), records.fits(limit)
+    # Beside a batch there must be room for the sum of those before it.
+    return window, records.batches(limit if is_whole else limit // 2), is_whole
