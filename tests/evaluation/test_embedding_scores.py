@@ -46,7 +46,9 @@ def test_tau_is_one_for_ratings_in_the_order_of_the_cosines():
         table_of([(a, b) for b in range(8, 14)], relevance=sign * units[8:] @ units[a])
         for a, sign in ((0, 1), (1, -1))
     ]
-    scores = ph.evaluate_embedding(embedding_of(0), relevance=pd.concat(tables))["relevance"]
+    scores = ph.evaluate_embedding(
+        embedding_of(0), relevance=pd.concat(tables).assign(modality_b="Drug")
+    )["relevance"]
     assert scores["tau"].tolist() == pytest.approx([1, -1])
 
 

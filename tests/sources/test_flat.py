@@ -91,6 +91,8 @@ def test_a_wide_row_is_a_visit():
     visits = events.to_pandas().groupby("visit_id")["code"].agg(sorted).tolist()
     assert (visits, events.n_patients) == ([["042", "4019"], ["042", "3893"]], 2)
     assert events.modalities == ["diagnosis", "procedure"]
+    totalled = ph.read(pd.concat([frame, pd.DataFrame({"patient_id": ["Total"], "pr1": "3893"})]))
+    assert (len(totalled), totalled.provenance.accounts[0].dropped["row of totals"]) == (4, 1)
     assert rows(ph.read(frame, wide={"x": "drug"}), "modality", "code") == [("drug", "a")]
 
 

@@ -182,3 +182,13 @@ def test_billing_codes_without_their_stay_are_never_known(tmp_path):
 def test_a_guess_is_refused(table, text, message, tmp_path):
     with pytest.raises(ph.InputError, match=message):
         read_raw(write_tables(tmp_path, **(FOURTH | {table: text})))
+
+
+def test_ids_that_pandas_saved_with_a_point_still_join(tmp_path):
+    write_tables(
+        tmp_path,
+        admissions="subject_id,hadm_id,admittime,dischtime\n7,70,2150-01-01,2150-01-09 12:00:00\n",
+        diagnoses_icd="subject_id,hadm_id,icd_code,icd_version\n7.0,70.0,250.0,9.0\n",
+    )
+    found = rows(read_raw(tmp_path), "patient_id", "visit_id", "code", "time")
+    assert found == [("7", "70", "ICD9CM/250.0", "2150-01-09 12:00:00")]

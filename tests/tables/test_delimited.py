@@ -32,21 +32,24 @@ def cells(path, size=2**20, private=True):
     texts=st.lists(st.text('ab ,;\t|"\né€', max_size=12), min_size=1, max_size=30),
     separator=st.sampled_from(",;\t|"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    ending=st.sampled_from(["\n", "\r\n"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
+    title=st.sampled_from([[], [["Export"]]]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     size=st.sampled_from([1, 2**20]),
 )
 def test_what_the_csv_module_writes_is_read_back(
-    file, texts, separator, quoting, ending, encoding, size
+    file, texts, separator, quoting, ending, title, encoding, size
 ):
     rows = [[f"p{n}", "042", text] for n, text in enumerate(texts)]
+    if ending == "\r":  # Before Python 3.13, only the row's own ending gets a cell quoted.
+        quoting = csv.QUOTE_ALL
     stream = io.StringIO(newline="")
     writer = csv.writer(stream, delimiter=separator, quoting=quoting, lineterminator=ending)
-    writer.writerows([HEADER, *rows])
+    writer.writerows([*title, HEADER, *rows])
     file.write_bytes(stream.getvalue().encode(encoding))
     found, table = cells(file, size)
     assert found == rows
-    assert table.account().read == len(rows)
+    assert table.account().kept == len(rows)
 
 
 @settings(max_examples=300)

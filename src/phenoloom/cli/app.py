@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -63,6 +64,8 @@ def start() -> None:
     # once more on exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may not have a name's letters.
+        sys.stdout.reconfigure(errors="replace")
     main()
 
 

@@ -9,7 +9,7 @@ from phenoloom.data.embedding import Embedding
 from phenoloom.data.features import KEY, locate
 from phenoloom.evaluation.known_pairs import pair_ends
 from phenoloom.runtime.errors import InputError
-from phenoloom.tables.columns import Column, Number, Text
+from phenoloom.tables.columns import Column, Id, Number, Text
 from phenoloom.tables.table import open_table
 
 _ENDS = ["modality_a", "code_a", "modality_b", "code_b"]
@@ -19,13 +19,16 @@ _SCORE = ("relevance", "score", "rating")
 def read_relevance(source: Any) -> pd.DataFrame:
     """A table of modality_a, code_a (the anchor), modality_b, code_b and relevance."""
     table = open_table(source, expect=[*_ENDS, *_SCORE])
-    wanted: dict[str, Column] = {name: Text(table.require(name)) for name in _ENDS}
+    wanted: dict[str, Column] = {
+        it: (Id if "code" in it else Text)(table.require(it)) for it in _ENDS
+    }
     frame = table.frame(wanted | {"relevance": Number(table.require(*_SCORE))})
     if frame.empty:
         raise InputError(f"{table.name} has no rows. Give one row for each rated pair.")
     for name in frame.columns[frame.isna().any()]:
         raise table.fault(frame[name].isna().idxmax(), name, None, "and every rated pair needs it")
-    return frame.reset_index(drop=True)
+    modalities = {it: frame[it].str.lower() for it in ("modality_a", "modality_b")}
+    return frame.assign(**modalities).reset_index(drop=True)
 
 
 def relevance_tau(embedding: Embedding, relevance: pd.DataFrame) -> pd.DataFrame:

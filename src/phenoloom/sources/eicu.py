@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from phenoloom.sources.hospital_tables import HospitalTables, has_columns
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.tables.catalog import Catalog
-from phenoloom.tables.columns import Column, Flag, Id, Number, Text
+from phenoloom.tables.columns import Column, Flag, Id, Key, Number, Text
 from phenoloom.tables.workspace import Rows, Workspace
 from phenoloom.vocabulary import spelling
 
 _YEARS_APART = 20
-_UNIT = {"unit": Id("patientunitstayid")}
+_UNIT = {"unit": Key("patientunitstayid")}
 # The codes of a diagnosis, most telling first. An external cause (E930.8) only explains another.
 _ICD_CHOICES = (
     (spelling.ICD9_DIAGNOSIS, r"\d{3}(?:\.\d{1,2})?"),
@@ -68,7 +68,7 @@ class _Units(HospitalTables):
         rows = self.load(
             "patient",
             {**_UNIT, "patient_id": Id("uniquepid")},
-            stay=Id("patienthealthsystemstayid"),
+            stay=Key("patienthealthsystemstayid"),
             clock=Text("hospitaladmittime24"),
             arrived=Number("hospitaladmitoffset"),
             gone=Number("hospitaldischargeoffset"),

@@ -72,7 +72,12 @@ class EventColumns:
     def with_patient(chunk: pa.Table, dropped: Counter[str]) -> pa.Table:
         ids = chunk["patient_id"]
         dropped["no patient id"] += ids.null_count
-        return chunk.filter(ids.is_valid()) if ids.null_count else chunk
+        if ids.null_count:
+            chunk = chunk.filter(ids.is_valid())
+        if len(chunk) and chunk["patient_id"][-1].as_py().lower() in ("total", "grand total"):
+            dropped["row of totals"] += 1
+            return chunk[:-1]
+        return chunk
 
     @staticmethod
     def timed(cells: dict[str, pa.Array]) -> dict[str, pa.Array]:

@@ -5,12 +5,12 @@ from phenoloom.sources.hospital_tables import NO_PATIENT, HospitalTables, has_co
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.sources.timing import NEVER, last_moment
 from phenoloom.tables.catalog import Catalog
-from phenoloom.tables.columns import Column, Flag, Id, Number, Text, Time
+from phenoloom.tables.columns import Column, Flag, Id, Key, Number, Text, Time
 from phenoloom.tables.workspace import Rows, Workspace
 from phenoloom.vocabulary import spelling
 
-_PATIENT = {"patient_id": Id("subject_id")}
-_VISIT = Id("hadm_id")
+_PATIENT = {"patient_id": Key("subject_id")}
+_VISIT = Key("hadm_id")
 _ICD = {
     "diagnosis": ("diagnoses", spelling.ICD9_DIAGNOSIS, spelling.ICD10_DIAGNOSIS),
     "procedure": ("procedures", spelling.ICD9_PROCEDURE, spelling.ICD10_PROCEDURE),
@@ -163,7 +163,7 @@ def _prescriptions(source: HospitalTables, stays: str, drug_codes: str) -> None:
 def _labs(source: HospitalTables) -> None:
     rows = source.load(
         "labevents",
-        {**_PATIENT, "item": Id("itemid"), "time": Time("charttime")},
+        {**_PATIENT, "item": Key("itemid"), "time": Time("charttime")},
         visit_id=_VISIT,
         stored=Time("storetime"),
         flag=Text("flag"),
@@ -182,7 +182,7 @@ def _labs(source: HospitalTables) -> None:
             FROM {rows}""",
     )
     items = source.load(
-        "d_labitems", {"item": Id("itemid")}, label=Text("label"), fluid=Text("fluid")
+        "d_labitems", {"item": Key("itemid")}, label=Text("label"), fluid=Text("fluid")
     )
     source.add_names(f"""
         SELECT 'lab' AS modality, {code} AS code,

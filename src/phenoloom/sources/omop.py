@@ -13,11 +13,11 @@ from phenoloom.sources.omop_concepts import (
 from phenoloom.sources.reading import Reading, ReadOptions
 from phenoloom.sources.timing import known_at_discharge, last_moment, stays_with_deaths
 from phenoloom.tables.catalog import Catalog
-from phenoloom.tables.columns import Column, Id, Number, Text, Time
+from phenoloom.tables.columns import Column, Key, Number, Text, Time
 from phenoloom.tables.workspace import Rows, Workspace
 
-_PERSON = {"patient_id": Id("person_id")}
-_VISIT = Id("visit_occurrence_id")
+_PERSON = {"patient_id": Key("person_id")}
+_VISIT = Key("visit_occurrence_id")
 # Visit concepts: inpatient, emergency then inpatient, inpatient hospital, intensive care.
 _INPATIENT = "(9201, 262, 8717, 32037, 581379, 581383, 581384)"
 # Outpatient, office, clinic, home, pharmacy, laboratory, telehealth and long-term care. Any other
@@ -201,7 +201,7 @@ def _coded_rows(source: HospitalTables, domain: _Domain, concepts: str) -> tuple
 
 def _note_concepts(source: HospitalTables, concepts: str) -> None:
     """note_nlp has no person and no clinical date: both come from the note."""
-    note = {"note": Id("note_id")}
+    note = {"note": Key("note_id")}
     notes = source.load("note", {**note, **_PERSON}, visit_id=_VISIT, **dated("note", "note_date"))
     rows = source.load(
         "note_nlp", {**note, "concept": Number("note_nlp_concept_id")}, stated=Text("term_exists")

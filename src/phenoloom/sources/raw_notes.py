@@ -17,7 +17,7 @@ from phenoloom.sources.hospital_tables import HospitalTables, found_columns
 from phenoloom.sources.omop import dated, time_sql
 from phenoloom.sources.timing import last_moment
 from phenoloom.tables.catalog import Catalog, open_catalog
-from phenoloom.tables.columns import Column, Flag, Id, PeriodEnd, Raw, Text, Time
+from phenoloom.tables.columns import Column, Flag, Key, PeriodEnd, Raw, Text, Time
 from phenoloom.tables.members import Member
 from phenoloom.tables.table import Table, open_table, plain_text
 from phenoloom.tables.workspace import Workspace
@@ -39,9 +39,9 @@ class _Layout:
 
 _MIMIC = _Layout(
     {
-        "patient_id": Id("subject_id"),
+        "patient_id": Key("subject_id"),
         "text": Text("text", verbatim=True),
-        "visit_id": Id("hadm_id"),
+        "visit_id": Key("hadm_id"),
     },
     {
         "clock": Time("charttime"),
@@ -57,8 +57,8 @@ _MIMIC = _Layout(
     "CASE WHEN error THEN 'marked as an error' END",
 )
 _OMOP = _Layout(
-    {"patient_id": Id("person_id"), "text": Text("note_text", verbatim=True)},
-    {"visit_id": Id("visit_occurrence_id"), **dated("note", "note_date")},
+    {"patient_id": Key("person_id"), "text": Text("note_text", verbatim=True)},
+    {"visit_id": Key("visit_occurrence_id"), **dated("note", "note_date")},
     time_sql("note"),
     last_moment(time_sql("note")),
 )
@@ -113,7 +113,7 @@ def _batches(
 
 
 def _from_table(source: HospitalTables, table: Table, layout: _Layout) -> Iterator[pa.Table]:
-    admissions = source.load("admissions", {}, visit_id=Id("hadm_id"), left=Time("dischtime"))
+    admissions = source.load("admissions", {}, visit_id=Key("hadm_id"), left=Time("dischtime"))
     discharges = source.store(f"""
         SELECT visit_id, max({last_moment('"left"')}) AS discharged
         FROM {admissions} GROUP BY ALL""")

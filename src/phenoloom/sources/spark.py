@@ -35,13 +35,9 @@ def clean_frame(frame: Any, options: ReadOptions) -> tuple[Any, pd.DataFrame, Ro
     from pyspark.sql.types import TimestampType
 
     # A calendar day is the one that the session shows.
-    frame = frame.withColumns(
-        {
-            column.name: frame[f"`{column.name}`"].cast("timestamp_ntz")
-            for column in frame.schema
-            if isinstance(column.dataType, TimestampType)
-        }
-    )
+    for column in frame.schema:
+        if isinstance(column.dataType, TimestampType):
+            frame = frame.withColumn(column.name, frame[f"`{column.name}`"].cast("timestamp_ntz"))
     # A missing column is better named here than in a worker's traceback.
     read_flat(open_table(frame.limit(1).toArrow(), name=_NAME), options)
     clean = frame.mapInArrow(partial(_clean_partition, options), _spark_schema())

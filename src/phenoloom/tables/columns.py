@@ -8,7 +8,19 @@ import pyarrow.compute as pc
 
 from phenoloom.tables.headers import PATIENT, TIME, VISIT
 
-__all__ = ["PATIENT", "TIME", "VISIT", "Flag", "Id", "Number", "PeriodEnd", "Raw", "Text", "Time"]
+__all__ = [
+    "PATIENT",
+    "TIME",
+    "VISIT",
+    "Flag",
+    "Id",
+    "Key",
+    "Number",
+    "PeriodEnd",
+    "Raw",
+    "Text",
+    "Time",
+]
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _BLANKS = " \t\r\n\xa0\u2007\u202f\u3000\u200b\ufeff"
@@ -69,6 +81,17 @@ class Id(Column):
                 "Export the table again with this column as text",
             )
         return text
+
+
+class Key(Id):
+    """An id that its format defines as a whole number. pandas saves 7 as 7.0 beside a blank."""
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        text = super().convert(cells)
+        if not _holds(text.dictionary, b"."):
+            return text
+        whole = pc.replace_substring_regex(text.dictionary, r"^(-?\d{1,15})\.0$", r"\1")
+        return pa.DictionaryArray.from_arrays(text.indices, whole, safe=False)
 
 
 class Number(Column):

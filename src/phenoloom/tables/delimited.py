@@ -21,6 +21,7 @@ from phenoloom.tables.parts import RawChunk
 from phenoloom.tables.records import BROKEN_QUOTE, RecordCutter, split_record
 
 _SEPARATORS = ",\t;| "
+_LINE_BREAK = r"\r\n?|\n"  # As the csv module counts lines.
 _HEAD_BYTES = 2**16
 _BLOCK_BYTES = 2**22
 
@@ -36,10 +37,11 @@ class DelimitedPart:
                 f"{self.name} is not a text table. Give CSV or TSV (UTF-8, Windows-1252, or UTF-16 "
                 "with a byte-order mark), Parquet or xlsx, with an extension that says so."
             )
-        self._line_end = b"\n" if "\n" in head else b"\r"
+        # Excel for Mac ends rows with \r, and breaks lines inside a cell with \n.
+        self._line_end = b"\r" if re.match(r"[^\r\n]*\r++(?!\n)", head) else b"\n"
         layouts = [_layout(head, separator, expect) for separator in _SEPARATORS]
         _, self._separator, self.header, self._header_line = max(layouts, key=lambda it: it[0])
-        header_text = re.split(r"\r\n?|\n", head)[self._header_line - 1]
+        header_text = re.split(_LINE_BREAK, head)[self._header_line - 1]
         self._padded = f"{self._separator} " in header_text
 
     def chunks(self, positions: list[int], size: int) -> Iterator[RawChunk]:
@@ -65,10 +67,11 @@ class DelimitedPart:
         """Blocks of whole lines, from below the header."""
         rest, skip, separator = b"", self._header_line, self._separator.encode()
         for block in utf8_blocks(self._member, size):
-            block = rest + block.replace(self._line_end, b"\n")
+            block = rest + block
             if skip:
-                *skipped, block = block.split(b"\n", skip)
+                *skipped, block = re.split(_LINE_BREAK.encode(), block, maxsplit=skip)
                 skip -= len(skipped)
+            block = block.replace(self._line_end, b"\n")
             if self._padded:
                 block = block.replace(separator + b' "', separator + b'"')
             end = block.rfind(b"\n") + 1
