@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from functools import cache
 
 import pytest
@@ -67,4 +68,7 @@ def test_mimic_iv_has_the_same_mortality_cohort_as_csv_and_meds(shared_data):
     for modality in ("diagnosis", "procedure"):
         csv, meds = (rows(one.events, "patient_id", "code", modality=modality) for one in cohorts)
         # The MEDS form also has the procedures that were charted in intensive care.
-        assert csv == [row for row in meds if row[1].startswith("ICD")]
+        billed = Counter(row for row in meds if row[1].startswith("ICD"))
+        # It names no stays, so the one procedure of the day before an admission is in none.
+        assert billed >= Counter(csv)
+        assert billed.total() - len(csv) == (modality == "procedure")
