@@ -1,5 +1,7 @@
 """A private scratch folder and the DuckDB connection that works in it."""
 
+import errno
+import os
 import shutil
 import tempfile
 import weakref
@@ -14,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from phenoloom.data.provenance import RowAccount
-from phenoloom.runtime.memory import memory_limit
+from phenoloom.runtime.errors import InputError, TooLargeError
+from phenoloom.runtime.memory import format_bytes, memory_limit
 from phenoloom.runtime.threads import thread_count
 from phenoloom.tables.columns import Column
 from phenoloom.tables.table import Table, plain_text
@@ -37,8 +40,20 @@ class Workspace:
     def __enter__(self) -> "Workspace":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.close()
+        # By their text, since DuckDB's errors reach us both as its own and wrapped by Arrow.
+        cause = f"{error} {getattr(error, '__context__', '')}"
+        if os.strerror(errno.ENOSPC) in cause:
+            raise InputError(
+                f"The disk of the scratch folder, {tempfile.gettempdir()}, is full. "
+                "Free some space, or set TMPDIR to a larger one."
+            ) from None
+        if "Out of Memory Error" in cause:
+            raise TooLargeError(
+                f"Reading this source needs more than {format_bytes(self.memory)} of memory. "
+                "Raise --memory, lower --threads, or read fewer --modalities."
+            ) from None
 
     def close(self) -> None:
         if "connection" in vars(self):
