@@ -79,8 +79,11 @@ def test_meds_splits_hold_out_their_test_set():
 
 def test_records_of_one_person_share_a_fold():
     people = pd.DataFrame({"patient_id": EVENTS.patient_ids, "person_id": list("uvwxyz") * 5})
-    cohort = ph.cohort(replace(EVENTS, people=people), labels(EVENTS.patient_ids, [0, 1] * 15))
+    cohort = ph.cohort(EVENTS, people.assign(outcome=[0, 1] * 15)[:-1])
     assert cohort.samples.groupby("person_id")["fold"].nunique().tolist() == [1] * 6
+    # The record that is not listed could be a tested person's.
+    assert cohort.events.patient_ids.tolist() == people["patient_id"][:-1].tolist()
+    assert cohort.statement.accounts[1].dropped == {"person not in the labels": 1}
 
 
 def test_an_exact_repeat_counts_once():

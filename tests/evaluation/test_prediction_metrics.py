@@ -82,3 +82,11 @@ def test_calibration_bins_hold_eleven_cases(cases, bins):
     outcome[np.linspace(0, 999, cases).astype(int)] = 1
     drawn = curves(outcome, np.linspace(0.01, 0.5, 1000), np.arange(1000))
     assert (drawn["curve"] == "calibration").sum() == bins
+
+
+@pytest.mark.parametrize(("cases", "has_interval"), [(9, False), (10, True)])
+def test_a_handful_of_cases_gets_no_interval(cases, has_interval):
+    outcome, risk = (np.arange(200) < cases).astype(float), np.linspace(0.9, 0.1, 200)
+    scores = score(outcome, risk, np.arange(200), risk > 0.5).set_index("metric")
+    assert scores.loc["auroc", "value"] == 1
+    assert scores["low"].notna().any() == has_interval

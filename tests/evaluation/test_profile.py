@@ -17,12 +17,9 @@ from tests.builders import events_of, random_frame
 
 
 @given(st.integers(0, 10_000))
-def test_the_census_counts_people_not_records(seed):
+def test_the_census_counts_distinct_patients(seed):
     frame = random_frame(seed, rows=120)
-    people = pd.DataFrame({"patient_id": [f"p{i}" for i in range(20)]})
-    people["person_id"] = [f"u{i % 7}" for i in range(20)]
-    census = take_census(events_from_table(frame, people=people))
-    person = frame["patient_id"].replace(dict(people.to_numpy().tolist()))
+    census, person = take_census(events_from_table(frame)), frame["patient_id"]
     by_code = person.groupby([frame["modality"], frame["code"]]).nunique()
     assert census.features["patients"].tolist() == by_code.tolist()
     by_modality = person.groupby(frame["modality"])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import phenoloom as ph
 from phenoloom.data.assembly import events_from_table
-from phenoloom.federation.people import Fingerprint
+from phenoloom.federation.fingerprint import Fingerprint
 from phenoloom.federation.site import rounded_total
 from tests.builders import events_of, random_frame
 from tests.federation.sites import clustered_frame, folder_text
@@ -77,14 +77,6 @@ def test_one_patient_with_many_events_is_a_small_cell():
     frame = pd.concat([pairs_of(ab=20, cd=20).to_pandas(), events_of(rows).to_pandas()])
     pairs = ph.share(frame, kind="counts").content.pairs.set_index(["a", "b"])["count"]
     assert (pairs[0, 1], pairs[0, 2], pairs[0, 0]) == (20, 0, 0)
-
-
-def test_the_records_of_one_person_count_once():
-    frame = pairs_of(ab=20, cd=15).to_pandas()
-    ids = frame["patient_id"].unique()
-    people = pd.DataFrame({"patient_id": ids, "person_id": [i[:2] if "c" in i else i for i in ids]})
-    shared = ph.share(events_from_table(frame, people=people), kind="counts")
-    assert shared.content.features["code"].tolist() == ["a", "b"]
 
 
 def test_the_dimension_stays_far_below_the_number_of_features():

@@ -61,7 +61,8 @@ def build_cohort(events: Events, request: Request) -> Cohort:
         unwanted |= restating_features(events.features, "mortality" in (request.outcome or ""))
 
     look_back = request.look_back
-    if samples.timed or look_back or selection or unwanted.any() or request.only_listed:
+    leaves_some_out = selection or request.only_listed or "person_id" in table
+    if samples.timed or look_back or unwanted.any() or leaves_some_out:
         windows = windows_of(table, events)
         if look_back is None and request.outcome is not None:
             look_back = _affordable_look_back(windows, ~unwanted)
@@ -90,6 +91,8 @@ def _selected(events: Events, request: Request) -> tuple[Samples, list[RowAccoun
         samples = replace(samples, unit="patients or predictions", dropped={})
         if request.moment is None or request.moment.time is not None:
             samples = with_unlabelled(samples, events.patient_ids)
+        if "person_id" in samples.table:  # Such a record could be a tested person's.
+            samples = samples.drop("person not in the labels", samples.table["person_id"].isna())
     if request.with_code:
         wanted = named_features(request.with_code, events, "--with-code")
         lacking = windows_of(samples.table, events).sizes(wanted) == 0
@@ -121,8 +124,7 @@ def _checked_for_leaks(
 def _split(table: pd.DataFrame, events: Events, request: Request) -> tuple[pd.DataFrame, str]:
     """The table with person_id and fold, and a sentence on the folds."""
     ids = table["patient_id"]
-    person = about_people(events.people, "person_id", ids)
-    table = table.assign(person_id=ids if person is None else person.fillna(ids))
+    table = table.assign(person_id=table.get("person_id", ids))
     if table["outcome"].isna().all():
         return table.assign(fold=UNTESTED), ""
     if (split := about_people(events.people, "split", ids)) is not None:

@@ -13,7 +13,7 @@ from phenoloom.runtime.errors import InputError
 def labelled_samples(labels: Labels, patient_ids: pd.Index) -> Samples:
     """One sample a label. A labelled patient whom the source lacks stays, with an empty record."""
     title = labels.account.table if labels.account else "labels"
-    given = [name for name in ("prediction_time", "fold") if name in labels.table]
+    given = [name for name in ("prediction_time", "fold", "person_id") if name in labels.table]
     given = [name for name in given if labels.table[name].notna().any()]
     table = labels.table[["patient_id", "outcome", *given, *labels.covariates]]
     table = table.astype({"patient_id": "str", "outcome": float}).reset_index(drop=True)

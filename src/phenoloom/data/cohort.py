@@ -11,8 +11,8 @@ from phenoloom.data.provenance import RowAccount
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    # patient_id (text) and outcome (0 or 1); optionally fold (text), prediction_time
-    # (datetime64[us]) and the covariates (float, NaN where blank).
+    # patient_id (text) and outcome (0 or 1); optionally fold and person_id (text),
+    # prediction_time (datetime64[us]) and the covariates (float, NaN where blank).
     table: pd.DataFrame
     covariates: tuple[str, ...] = ()
     account: RowAccount | None = None

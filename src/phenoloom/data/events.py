@@ -38,8 +38,7 @@ class Events(Displayed):
     source_row: np.ndarray | None = None
     # Hospital stays: patient_id, visit_id, start, end, died (nullable boolean).
     stays: pd.DataFrame | None = None
-    # patient_id and any of: person_id (where one person has several records), death_time,
-    # observed_until, split ("train", "tuning" or "held_out").
+    # patient_id and any of: death_time, observed_until, split ("train", "tuning" or "held_out").
     people: pd.DataFrame | None = None
     provenance: Provenance = field(default_factory=Provenance)
     # The roll-up maps that the source brought or that were applied, by name.

@@ -17,17 +17,17 @@ HISTOGRAM = ["series", "low", "high", "count"]
 
 @dataclass(frozen=True)
 class Census:
-    """Records counted by person, who may have several records."""
+    """Patients and events by code and by modality."""
 
     features: pd.DataFrame  # modality, code, name, patients
     modalities: pd.DataFrame  # modality, codes, events, patients
-    lengths: np.ndarray  # (people,): the events of each.
+    lengths: np.ndarray  # (patients,): the events of each.
 
 
 def take_census(events: Events) -> Census:
     from phenoloom.data.tally_kernel import distinct_patients
 
-    offsets, feature = _by_person(events)
+    offsets, feature = events.offsets, events.feature
     modality, names = pd.factorize(events.features["modality"])
     patients = distinct_patients(offsets, feature, len(modality))
     uses = np.bincount(feature, minlength=len(modality))
@@ -79,17 +79,6 @@ def cooccurrence_histogram(counts: Counts) -> pd.DataFrame:
             if row.any():
                 (within if other == name else across)[f"{name} and {other}"] = row
     return _histogram(across or within, _COUNT_EDGES)
-
-
-def _by_person(events: Events) -> tuple[np.ndarray, np.ndarray]:
-    """`offsets` and `feature` with each person's records joined."""
-    if events.people is None or "person_id" not in events.people:
-        return events.offsets, events.feature
-    given = events.people.set_index("patient_id")["person_id"].reindex(events.patient_ids)
-    person, people = pd.factorize(given.fillna(events.patient_ids.to_series()))
-    owner = person[events.patient]
-    lengths = np.bincount(owner, minlength=len(people))
-    return np.append(0, np.cumsum(lengths)), events.feature[np.argsort(owner, kind="stable")]
 
 
 def _bin(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

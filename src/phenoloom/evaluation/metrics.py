@@ -16,6 +16,8 @@ METRICS = (
     "sensitivity",
     "specificity",
 )
+# With fewer people in a class, a bootstrap interval is far too narrow, so none is given.
+_LEAST_TO_RESAMPLE = 10
 _CELLS_A_BATCH = 2_000_000
 _GRID = np.linspace(0, 1, 101)
 _CALIBRATION_BINS = 10
@@ -54,6 +56,8 @@ def score(
         resampled.append(statistics.under(copies.astype(float)))
     # A resample that lacks one class has no AUROC, and is skipped.
     low, high = pd.DataFrame(np.hstack(resampled).T).quantile([0.025, 0.975]).to_numpy()
+    if min(len(np.unique(person[outcome == value])) for value in (0, 1)) < _LEAST_TO_RESAMPLE:
+        low = high = np.full(len(METRICS), np.nan)
     value = statistics.under(np.ones((people, 1)))[:, 0]
     return pd.DataFrame({"metric": METRICS, "value": value, "low": low, "high": high})
 

@@ -39,10 +39,7 @@ _TABLES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile:
-    """The columns of each table are in `_TABLES`; one that does not apply is empty.
-
-    "Patients" are people, however many records each has.
-    """
+    """The columns of each table are in `_TABLES`; one that does not apply is empty."""
 
     modalities: pd.DataFrame
     features: pd.DataFrame  # Only those of at least MIN_CELL patients.
@@ -51,7 +48,7 @@ class Profile:
     cooccurrence: pd.DataFrame  # Pairs of codes that occur together `low` to `high` times.
     known_pairs: pd.DataFrame
     recovery: pd.DataFrame
-    # patients, records, events; with counts: window; with a cohort: cohort_patients, samples,
+    # patients, events; with counts: window; with a cohort: cohort_patients, samples,
     # labelled, cases (both in samples), labelled_patients and case_patients.
     facts: dict[str, Any]
     provenance: Provenance
@@ -108,7 +105,6 @@ def build_profile(
     census = take_census(events)
     facts: dict[str, Any] = {
         "patients": len(census.lengths),
-        "records": events.n_patients,
         "events": len(events),
     }
     if counts is not None:

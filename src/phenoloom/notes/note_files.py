@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from phenoloom.notes.headers import choose_headers
 from phenoloom.runtime.errors import InputError
 from phenoloom.tables.columns import PATIENT, TIME, VISIT, Column, Id, PeriodEnd, Text, Time
-from phenoloom.tables.decoding import utf8_blocks
+from phenoloom.tables.decoding import read_text
 from phenoloom.tables.members import Member, list_members
 from phenoloom.tables.table import TABLE_SUFFIXES, Table, open_table, plain_text
 
@@ -157,7 +157,7 @@ def _text_files(
 
     def batches() -> Iterator[pa.Table]:
         for chunk in table.chunks(_wanted({role: role for role in schema.names}), _FILES_AT_ONCE):
-            texts = [b"".join(utf8_blocks(by_name[it], 2**22)) for it in chunk["text"].to_pylist()]
+            texts = [read_text(by_name[it]) for it in chunk["text"].to_pylist()]
             chunk = plain_text(chunk).drop_columns(["text", "row"])
             yield chunk.append_column("text", pa.array(texts, pa.large_string()))
 

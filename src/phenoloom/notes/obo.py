@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from phenoloom.data.provenance import RowAccount
 from phenoloom.notes.dictionary import Dictionary, build_dictionary
-from phenoloom.tables.decoding import utf8_blocks
+from phenoloom.tables.decoding import read_text
 from phenoloom.tables.members import Member
 
 _TAG = re.compile(r"^[ \t]*(id|name|is_obsolete|(?:\w+_)?synonym):[ \t]*(.*)", re.MULTILINE)
@@ -19,7 +19,7 @@ _SAME_OR_NARROWER = ("exact", "narrow")
 
 def read_obo(member: Member) -> Dictionary:
     """The names and the exact and narrow synonyms of every term that is not obsolete."""
-    text = "\n".join(b"".join(utf8_blocks(member, 2**22)).decode().splitlines())
+    text = "\n".join(read_text(member).splitlines())
     rows: list[tuple[str, str, str | None]] = []
     dropped: Counter[str] = Counter()
     for stanza in re.split(r"^[ \t]*(?=\[\w+\])", text, flags=re.MULTILINE):

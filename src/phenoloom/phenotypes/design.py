@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def choose_design(
     elif len(present) == 1:
         raise InputError(
             f"Phenotypes pair two modalities, and the events have only {present[0]!r}. "
-            f"Add another, such as drugs, or give --modes {present[0]} to group its codes alone."
+            f"Add another, or give --modes {present[0]} to group its codes alone."
         )
     else:
         modes = _default_modes(held, features["modality"], frequent, present, most_modes)
@@ -132,7 +133,7 @@ def _default_modes(
 ) -> list[str]:
     """The modalities that enough records have, the most telling first; at least two."""
     records = np.count_nonzero(np.diff(held.indptr))
-    coverage = {
+    coverage: dict[str, Any] = {
         mode: np.count_nonzero(held @ (frequent & (modality == mode)).to_numpy(np.float32))
         / records
         for mode in present

@@ -8,6 +8,7 @@ from typing import Any
 from phenoloom.data.atomic import StrPath, check_file_destination, check_folder_destination
 from phenoloom.data.events import Events
 from phenoloom.data.provenance import Provenance
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.pipeline.reading import scan
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import stage
@@ -51,7 +52,7 @@ def convert(
 
     Codes are rolled up only as `rollup` asks. The other options are those of `scan`.
     """
-    sources = list(sources) if isinstance(sources, list | tuple) else [sources]
+    sources = as_list(sources)
     _check_destination(sources, out, format)
     extract = scan(sources, **options)
     if isinstance(extract, Events):

@@ -13,6 +13,7 @@ from phenoloom.data.storage import saved_kind
 from phenoloom.data.window import parse_window
 from phenoloom.embeddings.fit import check_options, embed_counts
 from phenoloom.embeddings.sides import Sides
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.runtime.errors import InputError
 
 
@@ -81,7 +82,7 @@ def as_embedding(embedding: Embedding | str | os.PathLike[str]) -> Embedding:
 
 
 def _given_counts(source: Any) -> Counts | None:
-    sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources = as_list(source)
     for one in sources:
         is_saved = isinstance(one, str | os.PathLike) and saved_kind(one) == "counts"
         if is_saved or isinstance(one, Counts):

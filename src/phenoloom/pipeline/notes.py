@@ -12,6 +12,7 @@ from phenoloom.data.events import Events
 from phenoloom.notes.concepts import ASSERTIONS, Concepts
 from phenoloom.notes.dictionary import Dictionary
 from phenoloom.notes.note_files import Notes, holds_only_notes, open_note_files
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.runtime.errors import InputError, MissingExtraError, require_extra
 from phenoloom.runtime.progress import stage, tell
 
@@ -33,7 +34,7 @@ def read_dictionary(
     if isinstance(dictionary, Dictionary) and not semantic_types:
         return dictionary
     with stage("Reading the dictionary"):
-        read = read_dictionaries(_listed(dictionary), columns, _listed(semantic_types or []))
+        read = read_dictionaries(as_list(dictionary), columns, as_list(semantic_types or []))
     left_out = ", ".join(f"{rows:,} {reason}" for reason, rows in read.account.dropped.items())
     tell(
         f"{read.account.table}: {len(read.terms):,} terms for {len(read.codes):,} concepts"
@@ -67,9 +68,9 @@ def extract_concepts(
     from phenoloom.notes.extraction import find_concepts
 
     kept = _assertions(keep)
-    sources = _listed(notes)
+    sources = as_list(notes)
     if out is not None:
-        _check_out(out, [*sources, *_listed(dictionary), *_listed(codes)])
+        _check_out(out, [*sources, *as_list(dictionary), *as_list(codes)])
     if dictionary is not None and codes is not None:
         raise InputError("--dictionary and --codes both give the terms. Leave one out.")
     held = [None if columns else _notes_of_extract(source, date_order) for source in sources]
@@ -96,7 +97,7 @@ def split_sources(sources: Any) -> tuple[list[Any], list[Any]]:
     """The sources that hold codes, and those that hold only notes."""
     codes: list[Any] = []
     notes: list[Any] = []
-    for source in _listed(sources):
+    for source in as_list(sources):
         (notes if holds_only_notes(source) else codes).append(source)
     return codes, notes
 
@@ -116,11 +117,11 @@ def with_note_concepts(
     """
     opened = [
         _notes_of_extract(source, date_order) or open_note_files(source, date_order=date_order)
-        for source in _listed(notes)
+        for source in as_list(notes)
     ]
     is_asked = bool(opened) or dictionary is not None
     if not opened and (is_asked or events is None or "note" not in events.modalities):
-        held = (_notes_of_extract(source, date_order) for source in _listed(sources))
+        held = (_notes_of_extract(source, date_order) for source in as_list(sources))
         opened = list(filter(None, held))
     if not opened:
         if events is None or is_asked:
@@ -157,7 +158,7 @@ def _notes_of_extract(source: Any, date_order: str | None) -> Notes | None:
 def _names_of_codes(codes: Any, date_order: str | None, threads: int | None) -> Dictionary:
     from phenoloom.notes.dictionary_table import dictionary_of_codes
 
-    if not _listed(codes):
+    if not as_list(codes):
         raise InputError(
             "There are no terms to look for. Give --dictionary (a table of term and code, an OBO "
             "file or MRCONSO.RRF), or the patients' coded events, whose names then serve."
@@ -171,7 +172,7 @@ def _names_of_codes(codes: Any, date_order: str | None, threads: int | None) -> 
 
 
 def _assertions(keep: str | Sequence[str]) -> list[str]:
-    asked = [name.strip().lower() for names in _listed(keep) for name in names.split(",")]
+    asked = [name.strip().lower() for names in as_list(keep) for name in names.split(",")]
     if not asked or not set(asked) <= {"all", *ASSERTIONS}:
         raise InputError(f"--keep is {keep!r}. Give all, or some of: {', '.join(ASSERTIONS)}.")
     return list(ASSERTIONS) if "all" in asked else asked
@@ -187,9 +188,3 @@ def _check_out(out: StrPath, inputs: list[Any]) -> None:
 
 def _require_matcher() -> None:
     require_extra("ahocorasick_rs", "notes", "Finding concepts in notes")
-
-
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]

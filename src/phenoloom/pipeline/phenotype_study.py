@@ -12,7 +12,8 @@ from phenoloom.data.cohort import Labels
 from phenoloom.data.spreadsheet import write_csv
 from phenoloom.data.storage import result_folder
 from phenoloom.evaluation.phenotype_study import compare_models
-from phenoloom.pipeline.phenotyping import Phenotyper, read_cohort, take_options
+from phenoloom.pipeline.arguments import take_options
+from phenoloom.pipeline.phenotyping import Phenotyper, read_cohort
 from phenoloom.pipeline.reading import read_labels
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import tell
@@ -44,7 +45,8 @@ def reproduce_phenotyping(
         check_folder_destination(out, _KIND)
     if unused := {"method", "restarts", "resamples", "covariates"} & options.keys():
         raise InputError(f"The study has no use for --{min(unused)}. Leave it out.")
-    fitting = {"rank": _PAPER_RANK} | take_options(options, asdict(Phenotyper()))
+    fitting = take_options(options, asdict(Phenotyper()))
+    fitting.setdefault("rank", _PAPER_RANK)
     phenotyper = Phenotyper(method="kim", **fitting)
     if labels is not None:
         labels = _labels(labels, score, folds is None, options.get("date_order"))

@@ -2,7 +2,6 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from os import PathLike
 from typing import Any
@@ -15,6 +14,7 @@ from phenoloom.data.events import Events
 from phenoloom.evaluation.performance import Performance
 from phenoloom.phenotypes.model import PhenotypeModel
 from phenoloom.phenotypes.settings import FitSettings
+from phenoloom.pipeline.arguments import take_options
 from phenoloom.pipeline.cohorts import cohort as make_cohort
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import stage, tell
@@ -158,12 +158,6 @@ def evaluate(
             stacklevel=2,
         )
     return performance
-
-
-def take_options(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """Remove the named options, and return those that were given."""
-    taken = {name: options.pop(name) for name in names if name in options}
-    return {name: value for name, value in taken.items() if value is not None}
 
 
 def _model(model: Any) -> PhenotypeModel:

@@ -13,12 +13,13 @@ from phenoloom.data.events import Events
 from phenoloom.data.storage import saved_kind
 from phenoloom.data.window import parse_window
 from phenoloom.federation import sending
+from phenoloom.federation.fingerprint import Fingerprint
 from phenoloom.federation.merging import merge_counts, merge_embeddings, site_table
 from phenoloom.federation.noise import Budget
 from phenoloom.federation.options import DEFAULT_DELTA, ShareOptions, check_dim
 from phenoloom.federation.parts import Mergeable, open_parts
-from phenoloom.federation.people import Fingerprint, by_person
 from phenoloom.federation.share import COUNTS, Share
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.progress import tell
 
@@ -76,7 +77,7 @@ def merge(
     The order of the sites does not matter. Nothing is random, and `seed` is only recorded.
     """
     check_dim(dim)
-    parts = open_parts([one for given in shares for one in _listed(given)])
+    parts = open_parts([one for given in shares for one in as_list(given)])
     is_counts = parts[0].kind == COUNTS
     if is_counts and dim is not None:
         raise InputError("These shares are counts, which have no --dim. Give it to `embed` later.")
@@ -99,13 +100,9 @@ def merged_sites(merged: Embedding | Counts) -> pd.DataFrame:
     return site_table(merged)
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
 def _model_in(source: Any) -> Any:
     """The model or its folder, if that is what `source` is. Other results are refused."""
-    sources = _listed(source)
+    sources = as_list(source)
     for one in sources:
         is_path = isinstance(one, str | PathLike)
         kind = saved_kind(one) if is_path else _kind_of(one)
@@ -149,8 +146,7 @@ def _share_summary(source: Any, options: ShareOptions, reading: dict[str, Any]) 
     from phenoloom.cooccurrence.counting import count_batches, count_events
 
     min_cell, running = options.threshold, {k: reading[k] for k in ("threads", "memory")}
-    # Exact counts must equal those of `count`, which takes each record as a patient.
-    window, batches, whole = _records(source, options.window, reading, join=min_cell > 1)
+    window, batches, whole = _records(source, options.window, reading)
     fingerprint = Fingerprint()
     batches = fingerprint.watching(batches)
     counting = {"cell_patients": options.kind == COUNTS and min_cell > 1, **running}
@@ -178,7 +174,7 @@ def _share_privately(source: Any, options: ShareOptions, reading: dict[str, Any]
     rollups = stated_rollups(asked)
     reading = reading | {"rollup": ["none", asked]}
     given = "patient" if options.window is None else options.window
-    window, batches, _ = _records(source, given, reading, join=True)
+    window, batches, _ = _records(source, given, reading)
     return sending.private_share(
         batches,
         vocabulary,
@@ -193,17 +189,10 @@ def _share_privately(source: Any, options: ShareOptions, reading: dict[str, Any]
 
 
 def _records(
-    source: Any, window: Window | None, reading: dict[str, Any], join: bool
+    source: Any, window: Window | None, reading: dict[str, Any]
 ) -> tuple[Window, Iterable[Events], bool]:
-    """As `batches_of`. With `join`, each person has one record."""
     from phenoloom.pipeline.counting import batches_of
-    from phenoloom.pipeline.reading import read, scan
+    from phenoloom.pipeline.reading import scan
 
     window = None if window is None else parse_window(window)
-    records = scan(source, **reading)
-    resolved = batches_of(records, window, reading["memory"])
-    people = (records if isinstance(records, Events) else records.context).people
-    if join and people is not None and "person_id" in people:
-        # A batch holds whole patients, and may split a person.
-        return resolved[0], [by_person(read(records), people)], True
-    return resolved
+    return batches_of(scan(source, **reading), window, reading["memory"])

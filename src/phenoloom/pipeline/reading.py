@@ -8,6 +8,7 @@ import pandas as pd
 
 from phenoloom.data.cohort import Labels
 from phenoloom.data.events import Events
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.runtime.errors import InputError
 from phenoloom.runtime.memory import memory_limit
 from phenoloom.sources.annotations import known_pairs_from, labels_from, names_from
@@ -60,7 +61,7 @@ def scan(
     assertions: which rows of an `assertion` column to keep: "present" (the default) or "all".
     """
     memory_limit(memory)
-    sources = list(sources) if isinstance(sources, list | tuple) else [sources]
+    sources = as_list(sources)
     given = {
         "format_in": format_in,
         "table": table,

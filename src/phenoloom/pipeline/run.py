@@ -13,10 +13,11 @@ from phenoloom.embeddings.fit import check_options, embed_counts
 from phenoloom.evaluation.known_pairs import known_pair_auc
 from phenoloom.evaluation.profile import build_profile
 from phenoloom.evaluation.recovery import match_phenotypes
+from phenoloom.pipeline.arguments import as_list, take_options
 from phenoloom.pipeline.cohorts import cohort as make_cohort
 from phenoloom.pipeline.counting import count
 from phenoloom.pipeline.notes import split_sources, with_note_concepts
-from phenoloom.pipeline.phenotyping import COHORT_OPTIONS, Phenotyper, evaluate, take_options
+from phenoloom.pipeline.phenotyping import COHORT_OPTIONS, Phenotyper, evaluate
 from phenoloom.pipeline.reading import read, read_known_pairs
 from phenoloom.pipeline.run_result import Run
 from phenoloom.runtime.progress import tell
@@ -114,8 +115,7 @@ def _read(
     reading: dict[str, Any],
 ) -> Events:
     coded, written = split_sources(source)
-    if notes is not None:
-        written += notes if isinstance(notes, list | tuple) else [notes]
+    written += as_list(notes)
     events = (
         read(coded, threads=threads, memory=memory, **reading) if coded or not written else None
     )

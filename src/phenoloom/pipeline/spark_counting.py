@@ -17,6 +17,7 @@ from phenoloom.data.counts import Counts, Window
 from phenoloom.data.events import Events
 from phenoloom.data.provenance import Provenance
 from phenoloom.data.window import resolve_window, window_for
+from phenoloom.pipeline.arguments import as_list
 from phenoloom.pipeline.reading import read, reading_plan
 from phenoloom.runtime.errors import InputError, require_extra
 from phenoloom.runtime.progress import stage, tell
@@ -37,7 +38,7 @@ def count_with_spark(
     require_extra("pyspark", "spark", "Counting on Spark")
     from pyspark.errors import PySparkException
 
-    sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources = as_list(source)
     try:
         if is_frame:
             return _count_frame(source, window, reading)

@@ -23,7 +23,6 @@ class Records:
     """Counts as they may be printed."""
 
     patients: str
-    records: str | None  # Only where a patient can have several.
     cohort: str | None  # Only where it is not everybody.
     events: str
     codes: int
@@ -49,7 +48,6 @@ def describe_records(profile: Profile, disclosure: Disclosure) -> Records:
     ]
     return Records(
         patients,
-        None if facts["records"] == facts["patients"] else disclosure.count(facts["records"]),
         None if in_cohort == facts["patients"] else disclosure.count(in_cohort),
         events,
         int(table["codes"].sum()),

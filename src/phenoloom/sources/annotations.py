@@ -29,10 +29,12 @@ def labels_from(
     }
     if header := table.find("fold", "split"):
         wanted["fold"] = Text(header)
+    if (header := table.find("person_id")) not in (None, wanted["patient_id"].header):
+        wanted["person_id"] = Id(header)  # Where patient_id names a stay.
     if header := table.find(*PREDICTION_TIME):
         wanted["prediction_time"] = Time(header)
     for name in covariates:
-        header = table.require(name, option="--covariate")
+        header = table.require(name)
         if name == "row" or header in {column.header for column in wanted.values()}:
             raise InputError(f"--covariate {name} names a column that is in use. Give another.")
         wanted[name] = Number(header)

@@ -52,7 +52,7 @@ _CODES = pa.schema(
 )
 _PEOPLE = pa.schema(
     {"subject_id": pa.int64()}
-    | dict.fromkeys(("patient_id", "person_id", "split"), pa.string())
+    | dict.fromkeys(("patient_id", "split"), pa.string())
     | dict.fromkeys(("death_time", "observed_until"), _TIME)
 )
 _STAYS = pa.schema(

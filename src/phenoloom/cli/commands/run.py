@@ -1,5 +1,6 @@
 """`phenoloom run` and `phenoloom demo`."""
 
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,11 +82,9 @@ def _summarise(result: "Run") -> None:
         covered = f"{scores['covered']:,} of {scores['pairs']:,} pairs"
         print(f"Known-pair AUC, {relation}: {scores['auc']:.3f} on {covered}")
     for model, scores in metrics.get("prediction", {}).get("models", {}).items():
-        print(
-            "Held-out AUC, {}: {value:.3f} ({low:.3f} to {high:.3f})".format(
-                model, **scores["auroc"]
-            )
-        )
+        value, low, high = (scores["auroc"][name] for name in ("value", "low", "high"))
+        interval = "too few patients for an interval" if isnan(low) else f"{low:.3f} to {high:.3f}"
+        print(f"Held-out AUC, {model}: {value:.3f} ({interval})")
     if planted := metrics.get("planted_phenotypes"):
         print(f"Planted phenotypes recovered: {planted['recognisable']} of {planted['planted']}")
     print(result.report)

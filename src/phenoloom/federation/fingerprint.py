@@ -1,4 +1,4 @@
-"""Who is in the records: one record a person, and a fingerprint of them all."""
+"""A fingerprint of a site's records, by which a merge notices the same data twice."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -6,27 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from phenoloom.data.assembly import events_from_arrays
-from phenoloom.data.events import OPTIONAL_COLUMNS, Events
+from phenoloom.data.events import Events
 from phenoloom.data.features import KEY
-
-
-def by_person(events: Events, people: pd.DataFrame) -> Events:
-    """Joins the records of one person, so that eleven stays never pass for eleven patients."""
-    given = people.set_index("patient_id")["person_id"].reindex(events.patient_ids)
-    person, ids = pd.factorize(given.fillna(events.patient_ids.to_series()), sort=True)
-    if len(ids) == events.n_patients:
-        return events
-    columns = {name: getattr(events, name) for name in OPTIONAL_COLUMNS}
-    return events_from_arrays(
-        ids,
-        events.features,
-        person[events.patient],
-        events.feature,
-        {name: column for name, column in columns.items() if column is not None},
-        visit_ids=events.visit_ids,
-        provenance=events.provenance,
-    )
 
 
 class Fingerprint:
