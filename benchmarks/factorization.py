@@ -79,6 +79,7 @@ def output_of(command, environment):
 def with_python_peer(name, shape, threads):
     """The same as `ours`, but with errors known only for the last sweep."""
     os.environ |= {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "false"}
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # pygenten prints from C++, among the tables.
     cells, rank = tensor_of(synthetic_events(shape)).to_coo(), shape.rank
     if name == "tensorly":  # Its sparse backend needs more memory than its dense one.
         from tensorly.decomposition import non_negative_parafac_hals
