@@ -100,7 +100,10 @@ def with_python_peer(name, shape, threads):
 
         def fit():
             if name == "pyttb":
-                return 1 - pyttb.cp_als(tensor, rank, 0, PEER_SWEEPS, printitn=0)[2]["fit"]
+                rng = np.random.default_rng(0)
+                start = pyttb.ktensor([rng.random((size, rank)) for size in cells.shape])
+                result = pyttb.cp_als(tensor, rank, 0, PEER_SWEEPS, init=start, printitn=0)
+                return 1 - result[2]["fit"]
             options = {"rank": rank, "maxiters": PEER_SWEEPS, "tol": 0, "printitn": 0, "seed": 1}
             return 1 - pygenten.cp_als(converted, **options)[2].lastEntry().fit
 
@@ -122,11 +125,12 @@ def compared(shape, peer, peer_peak, threads):
 
     for start, from_cells in (("visits", False), ("cells", True)):
         own, peak = isolated(ours, shape, from_cells, threads)
+        seconds = reached(*own)  # A peer without the non-negativity constraint can end lower.
         yield {
             "ours from": start,
             "peer": f"{reached(*peer):.2f} s, {peer_peak:,.0f} MB",
-            "ours": f"{reached(*own):.2f} s, {peak:,.0f} MB",
-            "ratio": reached(*peer) / reached(*own),
+            "ours": f"{seconds:.2f} s, {peak:,.0f} MB" if seconds < np.inf else "not reached",
+            "ratio": reached(*peer) / seconds if seconds < np.inf else "",
             "ratio a sweep": a_sweep(*peer) / a_sweep(*own),
             "final error, peer and ours": f"{peer[1][-1]:.4f}, {own[1][-1]:.4f}",
         }
