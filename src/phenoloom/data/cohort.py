@@ -63,11 +63,16 @@ class Cohort:
         samples = self.samples[keep].reset_index(drop=True)
         return replace(self, events=self.events.take_patients(keep), samples=samples)
 
-    def split(self, fold: int) -> tuple["Cohort", "Cohort"]:
-        """Training and test samples. No sample of a tested person is trained on."""
+    def split_masks(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Marks the training and the test samples. No sample of a tested person is trained on."""
         tested = (self.samples["fold"] == fold).to_numpy() & self.labelled
         person = self.samples["person_id"]
-        return self.take(~person.isin(person[tested]).to_numpy()), self.take(tested)
+        return ~person.isin(person[tested]).to_numpy(), tested
+
+    def split(self, fold: int) -> tuple["Cohort", "Cohort"]:
+        """The training and the test samples of `split_masks`."""
+        trained, tested = self.split_masks(fold)
+        return self.take(trained), self.take(tested)
 
     def for_fitting(self) -> "Cohort":
         """The samples that a final model may learn from: all but a held-out test set."""

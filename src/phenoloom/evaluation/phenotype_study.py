@@ -14,8 +14,7 @@ from scipy.special import expit
 
 from phenoloom.data.cohort import Cohort
 from phenoloom.evaluation.baselines import Predictions, from_covariates
-from phenoloom.evaluation.metrics import score
-from phenoloom.evaluation.validation import SIDE_BY_SIDE
+from phenoloom.evaluation.validation import SIDE_BY_SIDE, score_folds
 from phenoloom.phenotypes import metrics
 from phenoloom.phenotypes.factors import Factorization
 from phenoloom.phenotypes.fitting import Embedder, prepare
@@ -50,12 +49,12 @@ def compare_models(cohort: Cohort, settings: FitSettings, embed: Embedder) -> pd
         whole = _Prepared.of(cohort, within, embed)
         # Two of the models read no label, so under Table S3 one fit serves every fold.
         blind = [method for method in PAPER_METHODS if method not in USES_LABELS]
-        shared = dict(zip(blind, pool.map(whole.fit, blind), strict=True))
+        shared = dict(zip(blind, pool.map(partial(_WholeFit.of, whole), blind), strict=True))
         folds = []
         for fold in pool.stream(partial(_test_fold, cohort, whole, shared, embed), cohort.folds):
             folds.append(fold)
             advance(1)
-        tested = pd.concat([cohort.samples[_tested(cohort, fold)] for fold in cohort.folds])
+        tested = pd.concat([cohort.samples[cohort.split_masks(fold)[1]] for fold in cohort.folds])
         rows = pool.map(
             lambda key: _summary(key, [fold[key] for fold in folds], tested, settings.seed),
             folds[0],
@@ -85,24 +84,35 @@ class _Prepared:
         )
 
 
-def _tested(cohort: Cohort, fold: int) -> np.ndarray:
-    return (cohort.samples["fold"] == fold).to_numpy() & cohort.labelled
+@dataclass(frozen=True, eq=False)
+class _WholeFit:
+    """A model of all the patients, as Table S3 has it."""
+
+    memberships: np.ndarray
+    projections: np.ndarray
+    structure: dict[str, float]
+
+    @classmethod
+    def of(cls, whole: _Prepared, method: str, outcome: np.ndarray | None = None) -> "_WholeFit":
+        fit, settings = whole.fit(method, outcome), whole.settings
+        projections = project(whole.tensor, fit.code_factors, threads=settings.threads)
+        structure = _structure(whole.tensor, fit, fit.memberships, settings)
+        return cls(fit.memberships, projections, structure)
 
 
 def _test_fold(
-    cohort: Cohort, whole: _Prepared, shared: dict[str, Factorization], embed: Embedder, fold: int
+    cohort: Cohort, whole: _Prepared, shared: dict[str, _WholeFit], embed: Embedder, fold: int
 ) -> dict[tuple[str, str], Predictions]:
-    settings, tested, person = whole.settings, _tested(cohort, fold), cohort.samples["person_id"]
-    known = np.where(person.isin(person[tested]), np.nan, cohort.outcome)
+    settings, (trained, tested) = whole.settings, cohort.split_masks(fold)
+    known = np.where(trained, cohort.outcome, np.nan)
     found = {}
     for method in PAPER_METHODS:
-        fit = shared.get(method) or whole.fit(method, known)
-        member = fit.memberships
-        structure = _structure(whole.tensor, fit, member, settings)
+        model = shared.get(method) or _WholeFit.of(whole, method, known)
         # The fitted rows of training patients hold their labels, which no tested row can. So
         # under both protocols the risk model learns from their projections.
-        old = project(whole.tensor, fit.code_factors, threads=settings.threads)
-        found[TABLE_S3, method] = _predict(old, known, member[tested], structure, settings)
+        found[TABLE_S3, method] = _predict(
+            model.projections, known, model.memberships[tested], model.structure, settings
+        )
     train, test = cohort.split(fold)
     own = _Prepared.of(train, settings, embed)
     unseen = own.training.design.tensor(test.events)
@@ -152,16 +162,11 @@ def _structure(
 def _summary(
     key: tuple[str, str], folds: list[Predictions], tested: pd.DataFrame, seed: int
 ) -> dict[str, str | float]:
-    risk = np.concatenate([fold.risk for fold in folds])
-    flagged = np.concatenate([fold.flagged for fold in folds])
     outcome, person = tested["outcome"].to_numpy(float), tested["person_id"].to_numpy()
-    scored = score(outcome, risk, person, flagged, seed, tested["fold"].to_numpy()).set_index(
-        "metric"
-    )
+    scored = score_folds(folds, outcome, person, seed).set_index("metric")
     return {
         "protocol": key[0],
         "model": key[1],
         **dict(zip(("auc", "auc_low", "auc_high"), scored.loc["auroc"], strict=True)),
-        **scored["value"][["sensitivity", "specificity"]],
-        **pd.DataFrame([fold.structure for fold in folds]).mean(),
+        **scored["value"][["sensitivity", "specificity", *folds[0].structure]],
     }

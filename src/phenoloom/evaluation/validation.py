@@ -168,17 +168,25 @@ def _check(cohort: Cohort) -> None:
         )
 
 
-def _scored(
-    name: str, folds: list[Predictions], outcome: np.ndarray, person: np.ndarray, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One model's metrics and curves, over the pooled predictions of all folds."""
+def score_folds(
+    folds: list[Predictions], outcome: np.ndarray, person: np.ndarray, seed: int
+) -> pd.DataFrame:
+    """`score` over one model's folds, followed by the means of their structure metrics."""
     risk = np.concatenate([fold.risk for fold in folds])
     flagged = np.concatenate([fold.flagged for fold in folds])
     number = np.repeat(np.arange(len(folds)), [len(fold.risk) for fold in folds])
     metrics = score(outcome, risk, person, flagged, seed, number)
     for metric, value in pd.DataFrame([fold.structure for fold in folds]).mean().items():
         metrics.loc[len(metrics)] = metric, value, np.nan, np.nan
-    drawn = curves(outcome, risk, person)
+    return metrics
+
+
+def _scored(
+    name: str, folds: list[Predictions], outcome: np.ndarray, person: np.ndarray, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One model's metrics and curves, over the pooled predictions of all folds."""
+    metrics = score_folds(folds, outcome, person, seed)
+    drawn = curves(outcome, np.concatenate([fold.risk for fold in folds]), person)
     for table in (metrics, drawn):
         table.insert(0, "model", name)
     return metrics, drawn
