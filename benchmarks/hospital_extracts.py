@@ -7,8 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-# MIMIC-IV 3.1 has about 158M lab rows for 546,000 stays. The other figures are rows a stay.
-FULL_LAB_ROWS = 158_000_000
+# MIMIC-IV 3.1 has about 158M lab rows for 546,000 stays. These figures are rows a stay.
 _LABS, _DRUGS, _DIAGNOSES, _PROCEDURES = 290, 37, 12, 2
 
 
